@@ -1,0 +1,61 @@
+"""What a benchmark runs on, and how it is run."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from .. import GrowheadError
+from .options import Options, option
+
+MOST_TASKS = 999
+
+
+def parse_tasks(text: str) -> list[int]:
+    """Classes per task: `80,4x5` is one task of 80 classes, then four of 5."""
+    sizes: list[int] = []
+    for part in re.split(r"[,+]", text):
+        match = re.fullmatch(r"\s*(?:([1-9]\d{0,5})\s*[xX×]\s*)?([1-9]\d{0,5})\s*", part)
+        if not match:
+            raise GrowheadError(
+                f"--tasks: expected a split such as 10x10, 95,5 or 80,4x5; received {text!r}."
+            )
+        sizes += [int(match[2])] * int(match[1] or 1)
+        if len(sizes) > MOST_TASKS:
+            raise GrowheadError(f"--tasks: at most {MOST_TASKS} tasks fit in a run.")
+    return sizes
+
+
+@dataclass(frozen=True)
+class Benchmark(Options):
+    dataset: str = option("cifar100", "digits, a TFDS name, a folder with train/ and test/, or an .npz file")
+    tasks: str = option("10x10", "classes per task, such as 10x10, 95,5 or 80,4x5")
+    validation: float = option(
+        0.0, "share of the training images to evaluate on, in place of the test images", most=0.9
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        parse_tasks(self.tasks)
+
+    @property
+    def task_sizes(self) -> list[int]:
+        return parse_tasks(self.tasks)
+
+
+@dataclass(frozen=True)
+class Execution(Options):
+    """Choices that leave a run's results as they are."""
+
+    reuse: bool = option(True, "take weights already trained by runs in the folder that holds output_dir")
+    saved_model: bool = option(True, "also save each teacher as a TensorFlow SavedModel")
+
+
+@dataclass(frozen=True)
+class Output(Options):
+    output_dir: str = option("", "folder for the results; the same command resumes there")
+
+    @property
+    def folder(self) -> Path:
+        if not self.output_dir:
+            raise GrowheadError("Say where the results go, with --output_dir=FOLDER.")
+        return Path(self.output_dir).expanduser()

@@ -1,0 +1,83 @@
+"""Flagfiles: reading them as people type them, and writing them back."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import charset_normalizer
+
+from .. import GrowheadError
+from .options import suggest
+
+RECIPES = Path(__file__).parent
+MOST_BYTES = 1 << 20
+
+_FLAG = re.compile(
+    r"""(?:--?|[–—])(?P<name>[A-Za-z][\w-]*)
+    (?:(?:\s*=\s*|\s+(?!--|\#|\\$))
+       (?:"(?P<double>[^"]*)"|'(?P<single>[^']*)'|[“‘](?P<curly>[^”’]*)[”’]|(?P<bare>.*?)))??
+    (?:\s+(?=--)|\s+\#.*$|\s+\\$|$)""",
+    re.VERBOSE,
+)
+
+
+def _find(name: str, beside: Path) -> Path:
+    for path in (beside / Path(name).expanduser(), Path(name), RECIPES / name, RECIPES / f"{name}.flags"):
+        if path.is_file():
+            return path.resolve()
+    recipes = sorted(path.stem for path in RECIPES.glob("*.flags"))
+    hint = suggest(Path(name).stem, recipes) or f" The recipes are {', '.join(recipes)}."
+    raise GrowheadError(f"--flagfile: no file or recipe is called {name!r}.{hint}")
+
+
+def _read(path: Path) -> list[str]:
+    if path.stat().st_size > MOST_BYTES:
+        raise GrowheadError(f"{path} is over 1 MiB, too large for a flagfile.")
+    text = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    if text is None:
+        raise GrowheadError(f"{path} is not a text file. Save it as UTF-8.")
+    arguments = []
+    for number, line in enumerate(str(text).splitlines(), 1):
+        rest = line.strip().lstrip("\ufeff")
+        while rest and not rest.startswith(("#", "//")):
+            if not (flag := _FLAG.match(rest)):
+                raise GrowheadError(f"{path}, line {number}: expected --name=value, received {rest[:80]!r}.")
+            values = [value for value in flag.group("double", "single", "curly", "bare") if value is not None]
+            arguments.append("=".join([f"--{flag['name']}", *values]))
+            rest = rest[flag.end() :]
+    return arguments
+
+
+def expand(
+    arguments: Sequence[str], ignored: Sequence[str] = (), including: tuple[Path, ...] = ()
+) -> list[str]:
+    """Puts each `--flagfile`'s flags in its place, apart from the `ignored` ones."""
+    expanded: list[str] = []
+    remaining = iter(arguments)
+    for argument in remaining:
+        flag, equals, value = argument.partition("=")
+        if argument == "--":
+            return [*expanded, argument, *remaining]
+        if flag in ("--flagfile", "-flagfile"):
+            path = _find(
+                value if equals else next(remaining, ""), including[-1].parent if including else Path()
+            )
+            if path in including:
+                raise GrowheadError(f"{path} includes itself.")
+            wanted = [line for line in _read(path) if line[2:].partition("=")[0] not in ignored]
+            expanded += expand(wanted, ignored, (*including, path))
+        elif flag.startswith("--"):
+            expanded.append(f"--{flag[2:].replace('-', '_')}{equals}{value}")
+        else:
+            expanded.append(argument)
+    return expanded
+
+
+def render(values: Mapping[str, Any]) -> str:
+    def quoted(text: str) -> str:
+        if re.fullmatch(r"[\w.,:/+@-]+", text):
+            return text
+        return f"'{text}'" if '"' in text else f'"{text}"'
+
+    return "".join(f"--{name}={quoted(str(value))}\n" for name, value in values.items())

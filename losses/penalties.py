@@ -1,0 +1,20 @@
+"""Penalties on moving the weights ("A Closer Look", equation 1)."""
+
+from collections.abc import Sequence
+
+from keras import ops
+
+from .cross_entropy import Tensor
+
+
+def ewc_penalty(weights: Sequence[Tensor], anchors: Sequence[Tensor], fisher: Sequence[Tensor]) -> Tensor:
+    """Σ F (θ - θ*)², with no factor ½. Each F broadcasts against its weight."""
+    return sum(
+        ops.sum(ops.multiply(importance, ops.square(ops.subtract(weight, anchor))))
+        for weight, anchor, importance in zip(weights, anchors, fisher, strict=True)
+    )
+
+
+def l2_penalty(weights: Sequence[Tensor], anchors: Sequence[Tensor]) -> Tensor:
+    """Σ (θ - θ*)²: EWC with the identity for F."""
+    return ewc_penalty(weights, anchors, [1.0] * len(weights))

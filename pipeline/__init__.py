@@ -1,0 +1,1 @@
+"""Stages, the commands built on them, and what they read and write."""

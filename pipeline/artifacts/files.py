@@ -1,0 +1,138 @@
+"""Writes that a kill or a full disk cannot leave half done, and folders that prove they are whole."""
+
+import hashlib
+import json
+import os
+import shutil
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numpy as np
+
+from ... import GrowheadError
+from ..console import notice
+from . import layout
+
+
+class DamagedError(GrowheadError):
+    """A stored file is missing or has changed."""
+
+
+def digest_of(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def files_in(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.rglob("*") if path.is_file())
+
+
+def _flush(path: Path) -> None:
+    if path.is_dir() and os.name == "nt":
+        return
+    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _erase(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def discard(path: Path) -> None:
+    """Renames first, so that a kill leaves all of a folder or none of it under its name."""
+    if path.exists():
+        _erase(layout.scratch_for(path))
+        _erase(path.rename(layout.scratch_for(path)))
+
+
+@contextmanager
+def written_whole(path: Path) -> Iterator[Path]:
+    """Yields a place beside `path` for a file or folder, which becomes `path` if all goes well."""
+    scratch = layout.scratch_for(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    _erase(scratch)
+    try:
+        yield scratch
+        for written in [*scratch.rglob("*"), scratch]:
+            _flush(written)
+        scratch.replace(path)
+        _flush(path.parent)
+    finally:
+        _erase(scratch)
+
+
+def write_text(path: Path, text: str) -> None:
+    with written_whole(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+
+
+def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+    with path.open("wb") as file:
+        np.savez(file, allow_pickle=False, **arrays)
+
+
+def read_arrays(path: Path) -> dict[str, np.ndarray]:
+    try:
+        with np.load(path, allow_pickle=False) as archive:
+            return dict(archive)
+    except (zipfile.BadZipFile, ValueError, EOFError, TypeError) as error:
+        raise DamagedError(f"{path} is not a whole .npz file of plain arrays ({error}).") from None
+
+
+def seal(folder: Path, record: Mapping[str, Any]) -> None:
+    """Writes the manifest: the record, a digest of each file, and a digest of itself."""
+    files = {path.relative_to(folder).as_posix(): file_digest(path) for path in files_in(folder)}
+    body = {"format": layout.FORMAT, **record, "files": files}
+    (folder / layout.MANIFEST).write_text(json.dumps(body | {"checksum": digest_of(body)}, indent=1))
+
+
+def read_sealed(folder: Path, check_files: bool = True) -> dict[str, Any]:
+    path = folder / layout.MANIFEST
+    try:
+        body = json.loads(path.read_bytes())
+        if body["format"] > layout.FORMAT:
+            raise GrowheadError(
+                f"{folder} is in format {body['format']}, newer than this growhead's {layout.FORMAT}. "
+                "Upgrade growhead to open it."
+            )
+        whole = body.pop("checksum") == digest_of(body)
+    except (FileNotFoundError, json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
+        whole = False
+    if not whole:
+        raise DamagedError(f"{path} is damaged or missing.")
+    for name, digest in body["files"].items() if check_files else ():
+        if not (folder / name).is_file() or file_digest(folder / name) != digest:
+            raise DamagedError(f"{folder / name} is damaged or missing.")
+    return body
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """One writer at a time. The system releases the lock of a killed process."""
+    if folder.exists() and not folder.is_dir():
+        raise GrowheadError(f"Expected a folder, but {folder} is a file.")
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(folder / layout.LOCK)
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        notice(f"Waiting for another growhead command to finish with {folder}.")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()

@@ -1,0 +1,83 @@
+"""The analytic method's frozen backbone."""
+
+import shutil
+from contextlib import suppress
+from functools import cached_property
+from importlib.util import find_spec
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from ... import __version__
+from ...configs.settings import Settings
+from ..artifacts import layout
+from ..artifacts.files import DamagedError, digest_of, discard, locked, read_sealed, seal, written_whole
+from ..console import notice, progress
+from ..data.examples import Examples
+
+
+def create_extractor(settings: Settings, folder: Path) -> None:
+    """Writes the extractor's files. Converting a downloaded backbone is slow, so the result is cached."""
+    key = [
+        __version__,
+        settings.backbone,
+        settings.image_size,
+        settings.normalization,
+        bool(find_spec("tf2onnx")),
+    ]
+    cache = layout.cached_extractor(digest_of(key)) if "://" in settings.backbone else None
+    if cache:
+        with suppress(DamagedError, OSError):
+            for name in read_sealed(cache)["files"]:
+                shutil.copyfile(cache / name, folder / name)
+            return
+        notice(f"Preparing {settings.backbone}. This is done once.")
+    from ..compute.extractors import write_extractor
+
+    write_extractor(settings, folder)
+    if cache:
+        with suppress(OSError), locked(cache.parent):  # a home that cannot be written only costs time
+            discard(cache)
+            with written_whole(cache) as scratch:
+                seal(shutil.copytree(folder, scratch), {})
+
+
+class Extractor:
+    """Runs on ONNX Runtime where there is no GPU, which spares the seconds that Keras takes to start."""
+
+    def __init__(self, folder: Path, image_size: int) -> None:
+        self._size = image_size
+        self._remembered: WeakKeyDictionary[Examples, np.ndarray] = WeakKeyDictionary()
+        if (folder / layout.FAST_EXTRACTOR).exists() and not shutil.which("nvidia-smi"):
+            import onnxruntime
+
+            options = onnxruntime.SessionOptions()
+            options.log_severity_level = 3
+            options.add_session_config_entry(
+                "session.force_spinning_stop", "1"
+            )  # decoding needs the cores too
+            session = onnxruntime.InferenceSession((folder / layout.FAST_EXTRACTOR).read_bytes(), options)
+            self._batch_size = max(4, 2**17 // image_size**2)  # small enough for the cache
+            self._run = lambda batch: session.run(None, {"images": batch})
+        else:
+            from ..compute import keras_models
+
+            model = keras_models.load_keras(folder / layout.EXTRACTOR)
+            self._batch_size = 32
+            self._run = lambda batch: keras_models.predict(model, batch, self._batch_size)
+
+    @cached_property
+    def depth_widths(self) -> list[int]:
+        return [depth.shape[1] for depth in self._run(np.zeros((1, self._size, self._size, 3), np.uint8))]
+
+    def __call__(self, examples: Examples) -> np.ndarray:
+        """Features stay in memory only while their `examples` live, so test images are run once."""
+        if examples not in self._remembered:
+            batches = []
+            with progress("Features", len(examples), " images") as bar:
+                for batch in examples.batches(self._size, self._batch_size):
+                    batches.append(np.hstack(self._run(batch)))
+                    bar.update(len(batch))
+            self._remembered[examples] = np.concatenate(batches)
+        return self._remembered[examples]

@@ -1,0 +1,31 @@
+"""Class scores from a finished stage."""
+
+import numpy as np
+
+from ...models.readout import Readout
+from ..artifacts import layout
+from ..artifacts.files import read_arrays
+from ..artifacts.stages import Stage
+from ..data.examples import Examples
+from .features import Extractor
+from .types import Scorer, Workspace
+
+BATCH_SIZE = 16
+
+
+def open_scorer(stage: Stage, workspace: Workspace) -> Scorer:
+    size = stage.manifest.settings.image_size
+    if stage.manifest.settings.analytic:
+        extractor = workspace.extractor = workspace.extractor or Extractor(stage.path, size)
+        readout = Readout.from_arrays(read_arrays(stage.path / layout.READOUT))
+        return lambda examples: readout(extractor(examples))
+    from ..compute.keras_models import load_keras, predict
+
+    classifier = load_keras(stage.path / layout.CLASSIFIER)
+
+    def scores(examples: Examples) -> np.ndarray:
+        return np.concatenate(
+            [predict(classifier, b, BATCH_SIZE)[0] for b in examples.batches(size, BATCH_SIZE)]
+        )
+
+    return scores

@@ -1,0 +1,59 @@
+"""What the machine offers, and the arithmetic that suits it."""
+
+import os
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import keras
+
+from ... import GrowheadError
+
+
+@dataclass(frozen=True)
+class Hardware:
+    backend: str
+    accelerated: bool
+    name: str
+    fastest_precision: str
+
+    def precision(self, requested: str) -> str:
+        return self.fastest_precision if requested == "auto" else requested
+
+
+def _gpu(backend: str, name: str, compute_capability: float) -> Hardware:
+    # Tensor cores came with capability 7.0 (a T4 is 7.5), and bfloat16 with 8.0.
+    precision = "bfloat16" if compute_capability >= 8 else "float16" if compute_capability >= 7 else "float32"
+    return Hardware(backend, True, name, precision)
+
+
+def _cpu(backend: str) -> Hardware:
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    facts = {key.strip(): value.strip() for key, _, value in (line.partition(":") for line in lines)}
+    # Only oneDNN has bfloat16 kernels. TensorFlow turns it on for CPUs with these instructions.
+    one_dnn = backend == "tensorflow" and os.environ.get("TF_ENABLE_ONEDNN_OPTS") not in ("0", "false")
+    bfloat16 = one_dnn and "avx512_bf16" in facts.get("flags", "").split()
+    name = f"{os.cpu_count()} cores of {facts.get('model name', 'a CPU')}"
+    return Hardware(backend, False, name, "bfloat16" if bfloat16 else "float32")
+
+
+@cache
+def hardware() -> Hardware:
+    backend = keras.backend.backend()
+    if backend == "tensorflow":
+        import tensorflow as tf
+
+        if not (gpus := tf.config.get_visible_devices("GPU")):
+            return _cpu(backend)
+        details = tf.config.experimental.get_device_details(gpus[0])
+        name = f"{len(gpus)} x {details.get('device_name', 'GPU')}"
+        return _gpu(backend, name, details.get("compute_capability", (0,))[0])
+    if backend == "jax":
+        import jax
+
+        device = jax.devices()[0]
+        if device.platform == "cpu":
+            return _cpu(backend)
+        return _gpu(backend, device.device_kind, float(getattr(device, "compute_capability", 8)))
+    raise GrowheadError(f"KERAS_BACKEND: expected tensorflow or jax, received {backend}.")

@@ -1,0 +1,41 @@
+"""Starting Keras without TensorFlow's notices."""
+
+import logging
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+
+
+@contextmanager
+def silenced() -> Iterator[None]:
+    """Drops standard error at the descriptor: TensorFlow's C++ writes there before reading any setting."""
+    sys.stderr.flush()
+    original = os.dup(2)
+    with Path(os.devnull).open("w") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+    try:
+        yield
+    finally:
+        sys.stderr.flush()
+        os.dup2(original, 2)
+        os.close(original)
+
+
+def start_keras() -> None:
+    if "keras" in sys.modules:
+        return
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+    if not find_spec("tensorflow"):
+        os.environ.setdefault("KERAS_BACKEND", "jax")
+    with silenced():
+        import keras
+
+        if keras.backend.backend() == "tensorflow":
+            import tensorflow as tf
+
+            tf.config.list_physical_devices()
+    logging.getLogger("tensorflow").setLevel(logging.ERROR)

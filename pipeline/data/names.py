@@ -1,0 +1,28 @@
+"""When two class names are the same, and when they only look it."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from ... import GrowheadError
+
+
+def tidy(name: str) -> str:
+    """Unicode form and outer spaces depend on the system that saved a name, not on the user's meaning."""
+    cleaned = unicodedata.normalize("NFC", name).strip()
+    if not cleaned or any(unicodedata.category(c) in ("Cc", "Cs") for c in cleaned):
+        raise GrowheadError(f"Expected a class name of printable UTF-8 text, received {name!r}. Rename it.")
+    return cleaned
+
+
+def _skeleton(name: str) -> str:
+    visible = "".join(c for c in unicodedata.normalize("NFKC", name) if unicodedata.category(c) != "Cf")
+    # Between digits a separator carries meaning: 1-11 is not 11-1.
+    return re.sub(r"(?<!\d)_|_(?!\d)", "", re.sub(r"(?<=\w)[\s_-]+(?=\w)", "_", visible.casefold()))
+
+
+def look_alikes(names: Sequence[str], known: Sequence[str]) -> dict[str, str]:
+    """Each name that is not known, but matches a known or earlier one apart from case and spacing."""
+    first = {_skeleton(name): name for name in reversed([*known, *names])}
+    exact = set(known)
+    return {name: twin for name in names if name not in exact and (twin := first[_skeleton(name)]) != name}

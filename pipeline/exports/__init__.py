@@ -1,0 +1,3 @@
+"""Self-contained models for serving."""
+
+from .. import compute  # starts Keras quietly

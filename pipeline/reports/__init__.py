@@ -1,0 +1,1 @@
+"""Results for people: tables, plots, TensorBoard and the HTML report."""

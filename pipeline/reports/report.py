@@ -1,0 +1,106 @@
+"""`report`: one self-contained page, with its figures and tables also as files."""
+
+import base64
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import jinja2
+import numpy as np
+
+from ... import GrowheadError
+from ..artifacts.files import write_text
+from . import plots, tables
+from .grouping import Row, Section, read_results, sections
+
+Location = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Picture:
+    name: str
+    caption: str
+    png: bytes
+
+    @property
+    def data_url(self) -> str:
+        return "data:image/png;base64," + base64.b64encode(self.png).decode()
+
+
+def _mean_matrix(row: Row) -> list[list[float]]:
+    return [np.mean(lines, axis=0).tolist() for lines in zip(*(run["global_accuracy"] for run in row.runs))]
+
+
+def _confusion_shares(row: Row) -> list[list[float]]:
+    counts = row.values("task_confusion").sum(0)
+    return (counts / counts.sum(1, keepdims=True)).tolist()
+
+
+def _cka_lines(row: Row) -> dict[str, np.ndarray]:
+    layers = {layer: np.array([run["cka"][layer] for run in row.runs]) for layer in row.runs[0]["cka"]}
+    return layers | {"accuracy": row.values("accuracy_curve")}
+
+
+def pictures(section: Section) -> list[Picture]:
+    if len(section.example["task_sizes"]) < 2:
+        return []
+    rows = section.rows
+    panels = {
+        "Accuracy on all classes seen (%)": "accuracy_curve",
+        "Accuracy within the newest task (%)": "newest_task_accuracy",
+        "Bias toward the newest task (points)": "recency_bias",
+    }
+    found = [
+        Picture(
+            "curves",
+            "After each task. The middle panel is the paper's Figure 4. Bias is the newest task's share of the "
+            "predictions, less its share of the test images. Bands span one deviation over seeds.",
+            plots.curves(
+                {title: {row.label: row.values(name) for row in rows} for title, name in panels.items()}
+            ),
+        ),
+        Picture(
+            "accuracy",
+            "Accuracy on each task, choosing among all classes seen. Forgetting shows down a column.",
+            plots.accuracy_matrices({row.label: _mean_matrix(row) for row in rows}),
+        ),
+        Picture(
+            "confusion",
+            "Where the last model sends each task's test images.",
+            plots.heat_maps(
+                {row.label: _confusion_shares(row) for row in rows},
+                "True task",
+                "Predicted task",
+                "Images (%)",
+            ),
+        ),
+    ]
+    if cka := {row.label: _cka_lines(row) for row in rows if row.runs[0]["cka"]}:
+        caption = (
+            "Linear CKA between the first model and each later one, on the first task's test images "
+            "(the paper's Figures 2 and 3). 1 means that a layer has not changed."
+        )
+        found.append(Picture("cka", caption, plots.curves(cka, scale=1, unit_range=True)))
+    return found
+
+
+def report(sources: Location | Iterable[Location], output_dir: Location) -> Path:
+    """`growhead report`: merges the finished runs under `sources`. Returns the page's path."""
+    paths = [sources] if isinstance(sources, str | os.PathLike) else sources
+    found = sections(read_results(Path(path).expanduser() for path in paths))
+    if not found:
+        raise GrowheadError("There is no finished run to report.")
+    folder, drawn = Path(output_dir).expanduser(), [pictures(section) for section in found]
+    write_text(folder / "tables.md", "\n".join(map(tables.markdown, found)))
+    write_text(folder / "tables.tex", "\n".join(map(tables.latex, found)))
+    write_text(folder / "tables.csv", tables.csv_file(found))
+    for number, section_pictures in enumerate(drawn, 1):
+        for picture in section_pictures:
+            (folder / f"{number}_{picture.name}.png").write_bytes(picture.png)
+    template = jinja2.Template(
+        Path(__file__).with_suffix(".html").read_text(encoding="utf-8"), autoescape=True
+    )
+    parts = [(section, *tables.section_table(section), figures) for section, figures in zip(found, drawn)]
+    write_text(folder / "report.html", template.render(parts=parts))
+    return folder / "report.html"

@@ -1,0 +1,95 @@
+"""A section's figures beside the paper's, as text, Markdown, LaTeX and CSV."""
+
+import csv
+import io
+import re
+from collections.abc import Sequence
+
+import numpy as np
+from tabulate import tabulate
+
+from ..console import csv_text, printable, table
+from .grouping import Row, Section, sections
+from .paper import paper_rows
+from .results import Results
+
+CSV_FIGURES = (
+    *("final_accuracy", "task_mean_accuracy", "global_forgetting", "task_mean_global_forgetting"),
+    *("local_forgetting", "train_seconds", "stored_bytes"),
+)
+PAPER_FIGURES = ("table", "accuracy", "global_forgetting", "local_forgetting")
+
+
+def _spread(values: np.ndarray, scale: float = 100) -> str:
+    deviation = f" ± {scale * values.std(ddof=1):.1f}" if len(values) > 1 else ""
+    return f"{scale * values.mean():z.1f}{deviation}"
+
+
+def _cells(row: Row, unequal_tasks: bool) -> dict[str, str]:
+    """With tasks of unequal size the paper's figures are task means, so ours are given that way too."""
+    printed = paper_rows(row.runs[0])
+    paper = printed[0] if printed else {}
+    cells = {
+        "Method": row.label,
+        "Seeds": str(len(row.runs)),
+        "Accuracy": _spread(row.values("final_accuracy")),
+    }
+    if unequal_tasks:
+        cells["Task mean"] = _spread(row.values("task_mean_accuracy"))
+    cells["Paper"] = ", ".join(f"{each['accuracy']} (T{each['table']})" for each in printed)
+    cells["Global forgetting"] = _spread(row.values("global_forgetting"))
+    if unequal_tasks:
+        cells["As task mean"] = _spread(row.values("task_mean_global_forgetting"))
+    return cells | {
+        "Paper global": paper.get("global_forgetting", ""),
+        "Local forgetting": _spread(row.values("local_forgetting")),
+        "Paper local": paper.get("local_forgetting", ""),
+        "Train min": _spread(row.values("train_seconds"), 1 / 60),
+        "Stored MB": f"{row.values('stored_bytes').mean() / 1e6:.1f}",
+    }
+
+
+def section_table(section: Section) -> tuple[list[str], list[list[str]]]:
+    rows = [_cells(row, len(set(section.example["task_sizes"])) > 1) for row in section.rows]
+    headers = [header for header in rows[0] if any(row[header] for row in rows)]
+    return headers, [[row[header] for header in headers] for row in rows]
+
+
+def summary_text(runs: Sequence[Results]) -> str:
+    parts = [f"{printable(section.title)}\n{table(*section_table(section))}" for section in sections(runs)]
+    return "\n\n".join(parts) or "No run has finished yet."
+
+
+def _markdown_text(text: str) -> str:
+    return re.sub(r"([\\`*\[\]<>|&#]|(?<!\w)_|_(?!\w))", r"\\\1", text)
+
+
+def markdown(section: Section) -> str:
+    headers, rows = section_table(section)
+    cells = [[_markdown_text(cell) for cell in row] for row in rows]
+    body = tabulate(cells, headers, "github", disable_numparse=True)
+    return f"### {_markdown_text(section.title)}\n\n{body}\n\n{_markdown_text(section.conditions)}\n"
+
+
+def latex(section: Section) -> str:
+    headers, rows = section_table(section)
+    body = tabulate(rows, headers, "latex_booktabs", disable_numparse=True).replace("±", r"$\pm$")
+    return f"% {' '.join(section.title.split())}\n{body}\n"
+
+
+def csv_file(all_sections: Sequence[Section]) -> str:
+    """Ours as fractions, unrounded; the paper's in percent, as printed."""
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    ours = [f"{name}{suffix}" for name in CSV_FIGURES for suffix in ("", "_deviation")]
+    writer.writerow(["benchmark", "method", "seeds", *ours, *(f"paper_{name}" for name in PAPER_FIGURES)])
+    for section in all_sections:
+        for row in section.rows:
+            values = [row.values(name) for name in CSV_FIGURES]
+            figures = [x for v in values for x in (v.mean(), v.std(ddof=1) if len(v) > 1 else "")]
+            paper = next(iter(paper_rows(row.runs[0])), {})
+            names = csv_text(section.title), csv_text(row.label)
+            writer.writerow(
+                [*names, len(row.runs), *figures, *(paper.get(name, "") for name in PAPER_FIGURES)]
+            )
+    return text.getvalue()

@@ -1,0 +1,133 @@
+"""A benchmark: one stage per task, resumed when run again."""
+
+import json
+import math
+import os
+import time
+from contextlib import closing
+from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from .. import GrowheadError
+from ..configs import flagfiles, flags
+from ..configs.benchmark import Benchmark, Execution, Output
+from ..configs.options import differences
+from ..configs.settings import Settings
+from .artifacts import layout
+from .artifacts.files import DamagedError, locked, write_text
+from .artifacts.stages import Stage
+from .components.evaluator import TaskEvaluator
+from .components.resolving import resolve
+from .components.types import OutOfTime, Workspace
+from .console import notice, percent
+from .data import datasets
+from .reports.results import Results, summarise
+from .stage import learn_task
+
+
+def open_dataset(benchmark: Benchmark) -> datasets.Dataset:
+    if datasets.needs_tfds(benchmark.dataset):
+        from . import compute  # noqa: F401  (starts TensorFlow quietly before TFDS does so loudly)
+    return datasets.load_dataset(benchmark)
+
+
+def _refuse_changes(folder: Path, config: dict[str, Any]) -> None:
+    if layout.numbered(folder / layout.VERSIONS) and not (folder / layout.CONFIG).exists():
+        raise GrowheadError(f"{folder} holds a model made by `growhead learn`. Choose another --output_dir.")
+    if not layout.has_progress(folder):
+        return
+    if not (folder / layout.CONFIG).exists():
+        raise GrowheadError(f"{folder} holds results but no {layout.CONFIG}. Choose another --output_dir.")
+    stored = flags.gather({"flagfile": folder / layout.CONFIG}, Benchmark, Settings)
+    before = asdict(Benchmark.pick(stored)) | asdict(Settings.pick(stored))
+    # The data may move; its digest says whether it is the same.
+    if changes := differences(before, config | {"dataset": before["dataset"]}):
+        raise GrowheadError(
+            f"{folder} holds a run with other settings: {changes}. Choose another --output_dir."
+        )
+
+
+def _finished_stages(folder: Path, dataset: datasets.Dataset, name: str) -> list[Stage]:
+    paths = layout.numbered(folder / layout.STAGES)
+    try:
+        stages = [
+            Stage.open(layout.stage_path(folder, number), check_files=number in (1, len(paths)))
+            for number in range(1, len(paths) + 1)
+        ]
+    except DamagedError as error:
+        raise DamagedError(f"{error} Delete that stage and the later ones, then run again.") from None
+    if stages and stages[0].manifest.evaluation["dataset_digest"] != dataset.digest:
+        raise GrowheadError(
+            f"{folder} holds a run on other data than --dataset={name}. Choose another --output_dir."
+        )
+    return stages
+
+
+def run_benchmark(
+    folder: Path,
+    benchmark: Benchmark,
+    settings: Settings,
+    execution: Execution,
+    dataset: datasets.Dataset,
+    deadline: float = math.inf,
+) -> Results:
+    from .reports.tensorboard import TensorBoardLog  # slow to import
+
+    tasks = datasets.split_classes(dataset, benchmark, settings.seed)
+    if datasets.is_local(benchmark.dataset):
+        benchmark = replace(benchmark, dataset=str(Path(benchmark.dataset).expanduser().resolve()))
+    config = asdict(benchmark) | asdict(settings)
+    with locked(folder):
+        _refuse_changes(folder, config)
+        if (folder / layout.SHED).exists():
+            return json.loads((folder / layout.RESULTS).read_bytes())
+        stages = _finished_stages(folder, dataset, benchmark.dataset)
+        write_text(folder / layout.CONFIG, flagfiles.render(config))
+
+        def publish() -> Results:
+            results = summarise(stages, config, benchmark.task_sizes, dataset.digest)
+            write_text(folder / layout.RESULTS, json.dumps(results, indent=1))
+            return results
+
+        if stages:
+            notice(f"{len(stages)} of {len(tasks)} tasks are already finished in {folder}.")
+        if len(stages) == len(tasks):
+            return publish()
+        if not settings.analytic:
+            from . import compute  # noqa: F401  (before TensorBoard, which would start TensorFlow loudly)
+        evaluator = TaskEvaluator(dataset, tasks, settings.image_size)
+        with closing(TensorBoardLog(folder / layout.TENSORBOARD, config)) as log:
+            capacity = sum(benchmark.task_sizes)
+            workspace = Workspace(
+                False, execution.reuse, execution.saved_model, capacity, deadline, log.scalars
+            )
+            for number in range(len(stages) + 1, len(tasks) + 1):
+                if time.monotonic() > deadline:
+                    raise OutOfTime
+                taught = tasks[:number] if settings.method == "joint" else [tasks[number - 1]]
+                data = dataset.train.relabel([name for task in taught for name in task])
+                first, parent = (stages[0], stages[-1]) if stages else (None, None)
+                evaluate = partial(evaluator, number=number, first=first)
+                stages.append(
+                    learn_task(settings, data, parent, layout.stage_path(folder, number), workspace, evaluate)
+                )
+                results = publish()
+                log.stage(results)
+                notice(
+                    f"Task {number} of {len(tasks)}: {percent(results['final_accuracy'])}% on all classes seen."
+                )
+    return results
+
+
+def run(output_dir: str | os.PathLike[str] | None = None, **options: Any) -> Results:
+    """`growhead run`: keywords are its flags, `flagfile` included. Returns what `results.json` holds."""
+    given = flags.gather(options, Benchmark, Settings, Execution, Output)
+    folder = Output.pick(given | ({"output_dir": output_dir} if output_dir else {})).folder
+    benchmark, execution, settings = (
+        Benchmark.pick(given),
+        Execution.pick(given),
+        resolve(Settings.pick(given)),
+    )
+    return run_benchmark(folder, benchmark, settings, execution, open_dataset(benchmark))
