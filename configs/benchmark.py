@@ -16,9 +16,7 @@ def parse_tasks(text: str) -> list[int]:
     for part in re.split(r"[,+]", text):
         match = re.fullmatch(r"\s*(?:([1-9]\d{0,5})\s*[xX×]\s*)?([1-9]\d{0,5})\s*", part)
         if not match:
-            raise GrowheadError(
-                f"--tasks: expected a split such as 10x10, 95,5 or 80,4x5; received {text!r}."
-            )
+            raise GrowheadError(f"--tasks: expected a split such as 10x10, 95,5 or 80,4x5; received {text!r}.")
         sizes += [int(match[2])] * int(match[1] or 1)
         if len(sizes) > MOST_TASKS:
             raise GrowheadError(f"--tasks: at most {MOST_TASKS} tasks fit in a run.")

@@ -23,9 +23,7 @@ TUNING_PROTOCOL: dict[str, Any] = {"tasks": "4x10", "validation": 0.1}  # "A Clo
 class Learning(Options):
     test: str = option("", "class folders of test photos, to measure what the old classes lose")
     max_drop: float = option(0.1, "most accuracy that the old classes may lose on --test, together", most=1)
-    max_class_drop: float = option(
-        0.5, "most that one old class may lose, if that is 3 photos or more", most=1
-    )
+    max_class_drop: float = option(0.5, "most that one old class may lose, if that is 3 photos or more", most=1)
     allow_similar_names: bool = option(False, "take names that differ only by case or spacing as different")
     start_from: str = option("", "a stage, run or model that a new MODEL starts as")
 

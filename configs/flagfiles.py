@@ -1,11 +1,10 @@
 """Flagfiles: reading them as people type them, and writing them back."""
 
+import json
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
-
-import charset_normalizer
 
 from .. import GrowheadError
 from .options import suggest
@@ -34,24 +33,23 @@ def _find(name: str, beside: Path) -> Path:
 def _read(path: Path) -> list[str]:
     if path.stat().st_size > MOST_BYTES:
         raise GrowheadError(f"{path} is over 1 MiB, too large for a flagfile.")
-    text = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-    if text is None:
-        raise GrowheadError(f"{path} is not a text file. Save it as UTF-8.")
+    content = path.read_bytes()
+    text = content.decode(json.detect_encoding(content), errors="replace")  # UTF-8 or UTF-16, by its first bytes
     arguments = []
-    for number, line in enumerate(str(text).splitlines(), 1):
+    for number, line in enumerate(text.splitlines(), 1):
         rest = line.strip().lstrip("\ufeff")
         while rest and not rest.startswith(("#", "//")):
             if not (flag := _FLAG.match(rest)):
                 raise GrowheadError(f"{path}, line {number}: expected --name=value, received {rest[:80]!r}.")
             values = [value for value in flag.group("double", "single", "curly", "bare") if value is not None]
+            if "\ufffd" in "".join(values):
+                raise GrowheadError(f"{path}, line {number}: --{flag['name']} is not in UTF-8. Save the file so.")
             arguments.append("=".join([f"--{flag['name']}", *values]))
             rest = rest[flag.end() :]
     return arguments
 
 
-def expand(
-    arguments: Sequence[str], ignored: Sequence[str] = (), including: tuple[Path, ...] = ()
-) -> list[str]:
+def expand(arguments: Sequence[str], ignored: Sequence[str] = (), including: tuple[Path, ...] = ()) -> list[str]:
     """Puts each `--flagfile`'s flags in its place, apart from the `ignored` ones."""
     expanded: list[str] = []
     remaining = iter(arguments)
@@ -60,9 +58,7 @@ def expand(
         if argument == "--":
             return [*expanded, argument, *remaining]
         if flag in ("--flagfile", "-flagfile"):
-            path = _find(
-                value if equals else next(remaining, ""), including[-1].parent if including else Path()
-            )
+            path = _find(value if equals else next(remaining, ""), including[-1].parent if including else Path())
             if path in including:
                 raise GrowheadError(f"{path} includes itself.")
             wanted = [line for line in _read(path) if line[2:].partition("=")[0] not in ignored]

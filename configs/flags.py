@@ -37,9 +37,7 @@ def parse(
     return {name: values[name].value for name in values if values[name].present}, positional
 
 
-def gather(
-    given: Mapping[str, Any], *groups: type[Options], ignored_in_files: Sequence[str] = ()
-) -> dict[str, Any]:
+def gather(given: Mapping[str, Any], *groups: type[Options], ignored_in_files: Sequence[str] = ()) -> dict[str, Any]:
     """A Python call's keywords, laid over those of its `flagfile` keyword."""
     keywords = dict(given)
     flagfile = keywords.pop("flagfile", None)

@@ -11,9 +11,7 @@ from typing import Any, Self
 from .. import GrowheadError
 
 
-def option(
-    default: Any, help: str, *, choices: tuple[str, ...] = (), least: float = 0, most: float = math.inf
-) -> Any:
+def option(default: Any, help: str, *, choices: tuple[str, ...] = (), least: float = 0, most: float = math.inf) -> Any:
     """A field of the default's type. A tuple is a flag that may be repeated."""
     return field(default=default, metadata={"help": help, "choices": choices, "range": (least, most)})
 

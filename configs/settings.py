@@ -28,9 +28,7 @@ class Settings(Options):
     """Training defaults are those of "A Closer Look", section 5."""
 
     method: str = option("predkd", "naive, joint, lwf, analytic, or a sum of predkd, featkd, l2 and ewc")
-    backbone: str = option(
-        "auto", "resnet18, resnet18_cifar, small, a KerasHub preset (hf://...), or a .keras file"
-    )
+    backbone: str = option("auto", "resnet18, resnet18_cifar, small, a KerasHub preset (hf://...), or a .keras file")
     image_size: int = option(0, "side in pixels that images are resized to; 0 suits the backbone", most=1024)
     normalization: str = option(
         "auto",
@@ -53,9 +51,7 @@ class Settings(Options):
     learning_rate: float = option(1e-3, "Adam's first learning rate")
     weight_decay: float = option(2e-4, "added to the gradient, as in PyTorch")
     augment: str = option("paper", "random changes to each image", choices=("paper", "no_flip", "none"))
-    precision: str = option(
-        "auto", "arithmetic in training", choices=("auto", "float32", "bfloat16", "float16")
-    )
+    precision: str = option("auto", "arithmetic in training", choices=("auto", "float32", "bfloat16", "float16"))
 
     head: str = option("gaussian", f"closed-form head of the analytic method: {', '.join(HEADS)}")
     projection_width: int = option(4096, "random features of the ranpac head", least=1, most=16384)
@@ -85,9 +81,7 @@ class Settings(Options):
         words, known = self.method.split("+"), [*WHOLE_METHODS, *TERMS, *registry.TERMS]
         for word in words:
             if word not in known:
-                raise GrowheadError(
-                    f"--method: expected {', '.join(known)}; received {word!r}.{suggest(word, known)}"
-                )
+                raise GrowheadError(f"--method: expected {', '.join(known)}; received {word!r}.{suggest(word, known)}")
             if len(words) > 1 and WHOLE_METHODS.get(word) == ():
                 raise GrowheadError(f"--method: {word} stands alone; received {self.method!r}.")
         if self.head not in (heads := [*HEADS, *registry.HEADS]):

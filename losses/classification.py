@@ -10,9 +10,7 @@ def sigmoid_bce(logits: Tensor, labels: Tensor, mask: Tensor | None = None) -> T
     return binary(logits, ops.one_hot(labels, logits.shape[-1]), mask)
 
 
-def balanced_bce(
-    logits: Tensor, labels: Tensor, mask: Tensor | None = None, present: Tensor | None = None
-) -> Tensor:
+def balanced_bce(logits: Tensor, labels: Tensor, mask: Tensor | None = None, present: Tensor | None = None) -> Tensor:
     """`sigmoid_bce` in which each class's positive and negative targets weigh the same in total.
 
     With C classes `present` in the data (by default, those of `mask`), positives weigh C / 2 and

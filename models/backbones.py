@@ -1,5 +1,6 @@
 """From a backbone to a network that takes 0..255 pixels and gives one feature vector per image."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -13,7 +14,7 @@ from .resnet import resnet18, small_net
 from .small_maps import without_dead_taps
 
 FEATURES = "features"
-FROM_SCRATCH = {
+FROM_SCRATCH: dict[str, Callable[[int], keras.Model]] = {
     "resnet18": resnet18,
     "resnet18_cifar": partial(resnet18, cifar_stem=True),
     "small": small_net,
@@ -33,9 +34,7 @@ SCALINGS: dict[str, Scaling] = {
 def _connect(backbone: keras.Model, size: int, scaling: Scaling) -> tuple[Tensor, Tensor, dict[str, Tensor]]:
     mean, deviation = (np.asarray(values) for values in scaling)
     images = keras.Input((size, size, 3), name="images")
-    x = layers.Rescaling(
-        (1 / (255 * deviation)).tolist(), (-mean / deviation).tolist(), name="pixel_scaling"
-    )(images)
+    x = layers.Rescaling((1 / (255 * deviation)).tolist(), (-mean / deviation).tolist(), name="pixel_scaling")(images)
     try:
         output, by_layer = replay(backbone, x, without_dead_taps())
     except (ValueError, TypeError) as error:

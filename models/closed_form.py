@@ -81,9 +81,7 @@ def ridge(statistics: Statistics) -> Solution:
     centre = statistics.means.mean(0)
     sums = (statistics.means - centre).T * (total / classes)
     within = statistics.scatter * (total - classes) / max(statistics.freedom, 1)
-    values, vectors = linalg.eigh(
-        within + sums @ sums.T * (classes / total), driver="evd", check_finite=False
-    )
+    values, vectors = linalg.eigh(within + sums @ sums.T * (classes / total), driver="evd", check_finite=False)
     values, rotated = np.maximum(values, 0), vectors.T @ sums
     penalties = (values.mean() + TINY) * np.logspace(-3, 3, 25)[:, None]
     explained = ((values + 2 * penalties) / (values + penalties) ** 2) @ np.square(rotated).sum(1)
@@ -109,13 +107,9 @@ class Head:
         projection = np.random.default_rng(seed).standard_normal(shape, np.float32) / np.float32(width**0.5)
         return Encoder(width - depth_widths[-1] if self.per_class else 0, projection)
 
-    def statistics(
-        self, encoder: Encoder, features: np.ndarray, labels: np.ndarray, classes: int
-    ) -> Statistics:
+    def statistics(self, encoder: Encoder, features: np.ndarray, labels: np.ndarray, classes: int) -> Statistics:
         chunks = (slice(start, start + 8192) for start in range(0, max(len(labels), 1), 8192))
-        parts = (
-            Statistics.of(encoder(features[rows]), labels[rows], classes, self.per_class) for rows in chunks
-        )
+        parts = (Statistics.of(encoder(features[rows]), labels[rows], classes, self.per_class) for rows in chunks)
         return sum(parts, next(parts))
 
     def readout(self, encoder: Encoder, statistics: Statistics) -> Readout:

@@ -17,14 +17,13 @@ def printable(text: str) -> str:
 
 
 def notice(text: str) -> None:
-    tqdm.write(printable(text), file=sys.stderr)
+    write = tqdm.write if sys.stderr.isatty() else print  # redrawing bars would only clutter a log
+    write(printable(text), file=sys.stderr)
 
 
 def progress(label: str, total: int, unit: str, initial: int = 0, delay: float = 1) -> tqdm:
     interval = 0.2 if sys.stderr.isatty() else 15
-    return tqdm(
-        desc=label, total=total, unit=unit, initial=initial, delay=delay, mininterval=interval, leave=False
-    )
+    return tqdm(desc=label, total=total, unit=unit, initial=initial, delay=delay, mininterval=interval, leave=False)
 
 
 def listing(names: Iterable[str], most: int = 8) -> str:

@@ -47,9 +47,7 @@ def rename(model: Location, old: str, new: str) -> list[str]:
             raise GrowheadError(f"The model already has a class {new!r}.")
         classes[_index(stage, old)] = tidy(new)
         with pusher.drafting(layout.next_version(path)) as folder:
-            shutil.copytree(
-                stage.path, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns(layout.MANIFEST)
-            )
+            shutil.copytree(stage.path, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns(layout.MANIFEST))
             pusher.write_manifest(folder, replace(stage.manifest, classes=classes, evaluation={}))
     return classes
 
@@ -57,9 +55,7 @@ def rename(model: Location, old: str, new: str) -> list[str]:
 def _keep_analytic(stage: Stage, kept: np.ndarray, folder: Path) -> None:
     stage.carry(folder, layout.EXTRACTOR, layout.FAST_EXTRACTOR)
     encoder, statistics = consolidator.read_head(stage)
-    consolidator.write_head(
-        folder, consolidator.head_for(stage.manifest.settings), encoder, statistics.keeping(kept)
-    )
+    consolidator.write_head(folder, consolidator.head_for(stage.manifest.settings), encoder, statistics.keeping(kept))
 
 
 def _keep_trained(stage: Stage, kept: np.ndarray, folder: Path) -> None:
@@ -70,14 +66,10 @@ def _keep_trained(stage: Stage, kept: np.ndarray, folder: Path) -> None:
 
     classifier = keras_models.load_keras(stage.path / layout.CLASSIFIER)
     kernel, bias = head.head_matrix(classifier)
-    keras_models.save_frozen(
-        head.with_head(classifier, [(kernel[:, kept], bias[kept])]), folder / layout.CLASSIFIER
-    )
+    keras_models.save_frozen(head.with_head(classifier, [(kernel[:, kept], bias[kept])]), folder / layout.CLASSIFIER)
     if (stage.path / layout.FISHER).exists():
         fisher = read_arrays(stage.path / layout.FISHER)
-        write_arrays(
-            folder / layout.FISHER, fisher | {key: fisher[key][..., kept] for key in list(fisher)[-2:]}
-        )
+        write_arrays(folder / layout.FISHER, fisher | {key: fisher[key][..., kept] for key in list(fisher)[-2:]})
 
 
 def remove(model: Location, *names: str) -> list[str]:
@@ -85,15 +77,11 @@ def remove(model: Location, *names: str) -> list[str]:
     with _editing(model) as path:
         stage = current_stage(path)
         before = stage.manifest
-        kept = np.setdiff1d(np.arange(len(before.classes)), [_index(stage, name) for name in names]).astype(
-            int
-        )
+        kept = np.setdiff1d(np.arange(len(before.classes)), [_index(stage, name) for name in names]).astype(int)
         if not 0 < len(kept) < len(before.classes):
             raise GrowheadError("Name at least one class to remove, and leave at least one.")
         lists = {name: [getattr(before, name)[i] for i in kept] for name in ("classes", "counts", "batches")}
-        after = replace(
-            before, fingerprint=digest_of([before.fingerprint, kept.tolist()]), evaluation={}, **lists
-        )  # type: ignore[arg-type]
+        after = replace(before, fingerprint=digest_of([before.fingerprint, kept.tolist()]), evaluation={}, **lists)  # type: ignore[arg-type]
         with pusher.drafting(layout.next_version(path)) as folder:
             (_keep_analytic if before.settings.analytic else _keep_trained)(stage, kept, folder)
             pusher.write_manifest(folder, after)

@@ -54,9 +54,7 @@ def _later_settings(stored: Settings, given: dict[str, Any]) -> Settings:
         settings = resolve(settings)
     fixed = [*FIXED, "method"] if stored.analytic != settings.analytic else FIXED
     if changes := differences(asdict(stored), {name: getattr(settings, name) for name in fixed}):
-        raise GrowheadError(
-            f"An existing model cannot change this: {changes}. Leave it out, or start a new model."
-        )
+        raise GrowheadError(f"An existing model cannot change this: {changes}. Leave it out, or start a new model.")
     return settings
 
 
@@ -77,9 +75,7 @@ def _news(data: Examples, settings: Settings, parent: Stage | None, options: Lea
     if settings.method != "joint" or not len(fresh):
         return fresh
     if missing := [name for name in known if name not in data.class_names]:
-        raise GrowheadError(
-            f"--method=joint trains on every class's photos, and {listing(missing)} have none here."
-        )
+        raise GrowheadError(f"--method=joint trains on every class's photos, and {listing(missing)} have none here.")
     return data
 
 

@@ -51,17 +51,11 @@ class Model:
 
     def _stream(self, sources: Sequence[Source]) -> Iterator[tuple[Source, np.ndarray]]:
         paths = [source for source in sources if isinstance(source, Path)]
-        decoded = (
-            pixels for chunk in read_files(paths, self._manifest.settings.image_size) for pixels in chunk
-        )
+        decoded = (pixels for chunk in read_files(paths, self._manifest.settings.image_size) for pixels in chunk)
         with progress("Predicting", len(sources), " images") as bar:
             for start in range(0, len(sources), CHUNK):
-                chunk = [
-                    (s, next(decoded) if isinstance(s, Path) else s) for s in sources[start : start + CHUNK]
-                ]
-                if readable := {
-                    index: pixels for index, (_, pixels) in enumerate(chunk) if pixels is not None
-                }:
+                chunk = [(s, next(decoded) if isinstance(s, Path) else s) for s in sources[start : start + CHUNK]]
+                if readable := {index: pixels for index, (_, pixels) in enumerate(chunk) if pixels is not None}:
                     examples = Examples(list(readable.values()), np.zeros(len(readable), int), [""])
                     yield from zip((chunk[index][0] for index in readable), self._probabilities(examples))
                 bar.update(len(chunk))
@@ -75,9 +69,7 @@ class Model:
         Predicting(top_k=top_k, threshold=threshold)
         classes = self.classes
         if threshold and UNKNOWN in classes:
-            raise GrowheadError(
-                f"A threshold answers {UNKNOWN!r}, which is also a class here. Rename the class."
-            )
+            raise GrowheadError(f"A threshold answers {UNKNOWN!r}, which is also a class here. Rename the class.")
         for source, row in self._stream(as_sources(images)):
             top = [(classes[index], float(row[index])) for index in np.argsort(-row, kind="stable")[:top_k]]
             label, confidence = top[0]

@@ -44,9 +44,7 @@ def _refuse_changes(folder: Path, config: dict[str, Any]) -> None:
     before = asdict(Benchmark.pick(stored)) | asdict(Settings.pick(stored))
     # The data may move; its digest says whether it is the same.
     if changes := differences(before, config | {"dataset": before["dataset"]}):
-        raise GrowheadError(
-            f"{folder} holds a run with other settings: {changes}. Choose another --output_dir."
-        )
+        raise GrowheadError(f"{folder} holds a run with other settings: {changes}. Choose another --output_dir.")
 
 
 def _finished_stages(folder: Path, dataset: datasets.Dataset, name: str) -> list[Stage]:
@@ -59,9 +57,7 @@ def _finished_stages(folder: Path, dataset: datasets.Dataset, name: str) -> list
     except DamagedError as error:
         raise DamagedError(f"{error} Delete that stage and the later ones, then run again.") from None
     if stages and stages[0].manifest.evaluation["dataset_digest"] != dataset.digest:
-        raise GrowheadError(
-            f"{folder} holds a run on other data than --dataset={name}. Choose another --output_dir."
-        )
+        raise GrowheadError(f"{folder} holds a run on other data than --dataset={name}. Choose another --output_dir.")
     return stages
 
 
@@ -100,9 +96,7 @@ def run_benchmark(
         evaluator = TaskEvaluator(dataset, tasks, settings.image_size)
         with closing(TensorBoardLog(folder / layout.TENSORBOARD, config)) as log:
             capacity = sum(benchmark.task_sizes)
-            workspace = Workspace(
-                False, execution.reuse, execution.saved_model, capacity, deadline, log.scalars
-            )
+            workspace = Workspace(False, execution.reuse, execution.saved_model, capacity, deadline, log.scalars)
             for number in range(len(stages) + 1, len(tasks) + 1):
                 if time.monotonic() > deadline:
                     raise OutOfTime
@@ -115,9 +109,7 @@ def run_benchmark(
                 )
                 results = publish()
                 log.stage(results)
-                notice(
-                    f"Task {number} of {len(tasks)}: {percent(results['final_accuracy'])}% on all classes seen."
-                )
+                notice(f"Task {number} of {len(tasks)}: {percent(results['final_accuracy'])}% on all classes seen.")
     return results
 
 

@@ -34,13 +34,9 @@ def _manifest(task: Task, candidate: Candidate, evaluation: dict[str, Any], seco
         for name, old in zip_longest(task.classes, before.batches)
     ]
     # Training rescales the logits, which leaves earlier evidence out of date.
-    temperature, curve = evaluator.calibrate(
-        candidate.held_out, before.calibration if task.settings.analytic else []
-    )
+    temperature, curve = evaluator.calibrate(candidate.held_out, before.calibration if task.settings.analytic else [])
     if held := candidate.held_out:
-        evaluation = evaluation | {
-            "held_out": evaluator.accuracy_by_name(held.scores, held.labels, task.classes)
-        }
+        evaluation = evaluation | {"held_out": evaluator.accuracy_by_name(held.scores, held.labels, task.classes)}
     training = candidate.training | {"stage_seconds": seconds}
     return Manifest(
         task.settings, task.classes, counts, batches, task.fingerprint, temperature, curve,

@@ -46,10 +46,7 @@ def run_all(base: Mapping[str, Any], rows: Sequence[Mapping[str, Any]]) -> list[
     deadline = time.monotonic() + (60 * options.budget_minutes or math.inf)
     seeds = numbers("seeds", options.seeds, int) if options.seeds else [Settings.pick(base).seed]
     plan = [
-        [
-            (Benchmark.pick({**base, **row}), resolve(Settings.pick({**base, **row, "seed": seed})))
-            for row in rows
-        ]
+        [(Benchmark.pick({**base, **row}), resolve(Settings.pick({**base, **row, "seed": seed}))) for row in rows]
         for seed in seeds
     ]
     dataset_of = cache(lambda name, validation: open_dataset(Benchmark(dataset=name, validation=validation)))
@@ -78,7 +75,6 @@ def sweep(output_dir: str | os.PathLike[str] | None = None, **options: Any) -> l
     given = flags.gather(options, *SWEEP_OPTIONS) | ({"output_dir": output_dir} if output_dir else {})
     sweeping = Sweeping.pick(given)
     rows = [{"method": method} for method in sweeping.methods.split(",") if method.strip()] or [
-        flags.parse([f"--{word.lstrip('-')}" for word in row.split()], Benchmark, Settings)[0]
-        for row in sweeping.row
+        flags.parse([f"--{word.lstrip('-')}" for word in row.split()], Benchmark, Settings)[0] for row in sweeping.row
     ]
     return [results for row in run_all(given, rows or [{}]) for results in row]

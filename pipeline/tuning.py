@@ -8,7 +8,7 @@ from typing import Any
 from .. import GrowheadError
 from ..configs import flagfiles, flags
 from ..configs.benchmark import Output
-from ..configs.commands import TUNING_PROTOCOL, Tuning, numbers
+from ..configs.commands import TUNING_PROTOCOL, Sweeping, Tuning, numbers
 from ..configs.settings import TERMS, Settings
 from .artifacts import layout
 from .artifacts.files import write_text
@@ -27,9 +27,7 @@ def tune(output_dir: str | os.PathLike[str] | None = None, **options: Any) -> Tu
     asked = flags.gather(options, Tuning, *SWEEP_OPTIONS, ignored_in_files=list(TUNING_PROTOCOL))
     given = TUNING_PROTOCOL | asked | ({"output_dir": output_dir} if output_dir else {})
     if not given["validation"]:
-        raise GrowheadError(
-            "--validation: tuning needs a share above 0, because it never scores test images."
-        )
+        raise GrowheadError("--validation: tuning needs a share above 0, because it never scores test images.")
     tuning, settings = Tuning.pick(given), Settings.pick(given)
     terms = [term.strip() for term in tuning.terms.split(",")] if tuning.terms else settings.terms[-1:]
     if not terms or not set(terms) <= set(TERMS):
@@ -49,7 +47,7 @@ def tune(output_dir: str | os.PathLike[str] | None = None, **options: Any) -> Tu
     for (term, weight), runs in zip(trials, finished):
         if runs:
             accuracy.setdefault(f"{term}_weight", {})[weight] = mean(run["final_accuracy"] for run in runs)
-    if len(finished[-1]) < len(numbers("seeds", given.get("seeds") or "0", int)):
+    if len(finished[-1]) < len(numbers("seeds", Sweeping.pick(given).seeds or "0", int)):
         return Tuned(accuracy, {})
     best = {flag: max(tried, key=tried.__getitem__) for flag, tried in accuracy.items()}
     write_text(Output.pick(given).folder / layout.TUNED, flagfiles.render(best))

@@ -21,9 +21,7 @@ TUNED = "tuned.flags"
 
 def numbered(folder: Path) -> list[Path]:
     """The finished stages in `stages/` or `versions/`, oldest first."""
-    return sorted(
-        (path for path in folder.glob("[0-9]*") if path.name.isdecimal()), key=lambda p: int(p.name)
-    )
+    return sorted((path for path in folder.glob("[0-9]*") if path.name.isdecimal()), key=lambda p: int(p.name))
 
 
 def stage_path(run: Path, number: int) -> Path:

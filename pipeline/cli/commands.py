@@ -60,9 +60,7 @@ def _learn(model: str, photos: str, **options: Any) -> None:
 
 
 def _print_classes(model: str, classes: list[str]) -> None:
-    print(
-        printable(f"{model} now knows {len(classes)} class{'es' * (len(classes) > 1)}: {listing(classes)}.")
-    )
+    print(printable(f"{model} now knows {len(classes)} class{'es' * (len(classes) > 1)}: {listing(classes)}."))
 
 
 def _predict(model: str, *paths: str, **options: Any) -> None:
@@ -91,11 +89,7 @@ def _evaluate(model: str, photos: str, json: bool = False) -> None:
     result = load(model).evaluate(photos)
     if json:
         return _print_json(result)
-    print(
-        table(
-            ["Class", "accuracy (%)"], [[name, percent(value)] for name, value in result["per_class"].items()]
-        )
-    )
+    print(table(["Class", "accuracy (%)"], [[name, percent(value)] for name, value in result["per_class"].items()]))
     error = result["expected_calibration_error"]
     return print(
         f"\nAccuracy {percent(result['accuracy'])}% on {result['images']} photos; calibration error {error:.3f}."

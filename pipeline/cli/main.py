@@ -49,9 +49,7 @@ def _dispatch(arguments: list[str]) -> None:
     command = COMMANDS[name]
     if HELP_FLAGS.intersection(rest):
         return print(_help(name, command))
-    given, positional = flags.parse(
-        rest, *command.options, Plugins, ignored_in_files=command.ignored_in_files
-    )
+    given, positional = flags.parse(rest, *command.options, Plugins, ignored_in_files=command.ignored_in_files)
     expected = len(command.arguments.split())
     if len(positional) < expected or (len(positional) > expected and not command.arguments.endswith("...")):
         raise GrowheadError(f"{name} takes {command.arguments or 'only flags'}; received {positional}.")

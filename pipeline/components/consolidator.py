@@ -27,9 +27,7 @@ def head_for(settings: Settings) -> Head:
 
 def read_head(stage: Stage) -> tuple[Encoder, Statistics]:
     stored = read_arrays(stage.path / layout.STATISTICS)
-    statistics = Statistics(
-        stored["counts"], stored["means"], stored["scatter"], float(stored["removed_freedom"])
-    )
+    statistics = Statistics(stored["counts"], stored["means"], stored["scatter"], float(stored["removed_freedom"]))
     return Readout.from_arrays(read_arrays(stage.path / layout.READOUT)).encoder, statistics
 
 
@@ -58,15 +56,11 @@ def cross_validate(
     base = gather(scored) + before.widened(classes) if before else gather(scored)
     parts = {fold: gather(fold) for fold in range(scored) if fold in folds}
     scores = [
-        head.readout(encoder, sum((parts[other] for other in parts if other != fold), base))(
-            features[folds == fold]
-        )
+        head.readout(encoder, sum((parts[other] for other in parts if other != fold), base))(features[folds == fold])
         for fold in parts
     ]
     order = [labels[folds == fold] for fold in parts]
-    return sum(parts.values(), base), HeldOut(
-        np.concatenate(scores), np.concatenate(order)
-    ) if parts else None
+    return sum(parts.values(), base), HeldOut(np.concatenate(scores), np.concatenate(order)) if parts else None
 
 
 def consolidate(task: Task, folder: Path, workspace: Workspace) -> Candidate:

@@ -37,9 +37,7 @@ def known_photos(data: Examples, classes: Sequence[str], image_size: int) -> Exa
         notice(f"Left out {listing(strangers)}: not among the model's classes.")
     known = data.relabel(classes, aliases).readable(image_size)
     if not len(known):
-        raise GrowheadError(
-            f"The test photos hold no readable image of the model's classes ({listing(classes)})."
-        )
+        raise GrowheadError(f"The test photos hold no readable image of the model's classes ({listing(classes)}).")
     return known
 
 

@@ -34,14 +34,10 @@ def _joined(digests: Sequence[bytes]) -> str:
 
 def _fingerprint(settings: Settings, examples: Examples, parent: Stage | None, hold_out: bool) -> str:
     """Leaves out what cannot affect the weights, so that runs which differ only there share them."""
-    unused = (
-        {f"{term}_weight" for term in TERMS if term not in settings.terms} if parent else set(TERM_SETTINGS)
-    )
+    unused = {f"{term}_weight" for term in TERMS if term not in settings.terms} if parent else set(TERM_SETTINGS)
     decisive = {name: value for name, value in asdict(settings).items() if name not in unused}
     if not parent and (local := Path(settings.backbone)).is_absolute():
-        decisive["backbone"] = [
-            file_digest(path) for path in (files_in(local) if local.is_dir() else [local])
-        ]
+        decisive["backbone"] = [file_digest(path) for path in (files_in(local) if local.is_dir() else [local])]
     data = list(examples.class_names), examples.labels.tolist(), _joined(examples.digests)
     lineage = parent.manifest.fingerprint if parent else settings.analytic
     return digest_of([__version__, decisive, data, lineage, hold_out])
@@ -49,14 +45,10 @@ def _fingerprint(settings: Settings, examples: Examples, parent: Stage | None, h
 
 def require_images(data: Examples) -> None:
     if empty := [name for name, count in zip(data.class_names, data.counts()) if not count]:
-        raise GrowheadError(
-            f"Empty class: {listing(empty)} has no readable image. Add some or remove the folder."
-        )
+        raise GrowheadError(f"Empty class: {listing(empty)} has no readable image. Add some or remove the folder.")
 
 
-def prepare(
-    settings: Settings, data: Examples, parent: Stage | None, destination: Path, hold_out: bool
-) -> Task:
+def prepare(settings: Settings, data: Examples, parent: Stage | None, destination: Path, hold_out: bool) -> Task:
     data = data.readable(settings.image_size)
     require_images(data)
     small = [name for name, digests in _by_class(data).items() if len(digests) < settings.min_photos]
@@ -65,9 +57,7 @@ def prepare(
             f"{listing(small)}: fewer than {settings.min_photos} distinct photos. The model stores each class's "
             "mean, which would then stand for a photo. Add photos, or accept that with a lower --min_photos."
         )
-    examples = data.relabel(
-        list(dict.fromkeys([*(parent.manifest.classes if parent else []), *data.class_names]))
-    )
+    examples = data.relabel(list(dict.fromkeys([*(parent.manifest.classes if parent else []), *data.class_names])))
     # In order of content, so that neither file names nor the data's source affect the result.
     examples = examples.select(np.lexsort((np.array(examples.digests, "S32"), examples.labels)))
     return Task(settings, examples, parent, destination, _fingerprint(settings, examples, parent, hold_out))

@@ -54,9 +54,7 @@ class Extractor:
 
             options = onnxruntime.SessionOptions()
             options.log_severity_level = 3
-            options.add_session_config_entry(
-                "session.force_spinning_stop", "1"
-            )  # decoding needs the cores too
+            options.add_session_config_entry("session.force_spinning_stop", "1")  # decoding needs the cores too
             session = onnxruntime.InferenceSession((folder / layout.FAST_EXTRACTOR).read_bytes(), options)
             self._batch_size = max(4, 2**17 // image_size**2)  # small enough for the cache
             self._run = lambda batch: session.run(None, {"images": batch})

@@ -40,11 +40,7 @@ class Comparison:
 
 def compare(before: Scorer | None, after: Scorer, test: Examples, old_classes: int) -> Comparison:
     old = test.labels < old_classes
-    earlier = (
-        accuracy_by_name(before(test)[old], test.labels[old], test.class_names)
-        if before and old.any()
-        else {}
-    )
+    earlier = accuracy_by_name(before(test)[old], test.labels[old], test.class_names) if before and old.any() else {}
     return Comparison(earlier, accuracy_by_name(after(test), test.labels, test.class_names))
 
 
@@ -60,8 +56,6 @@ def refuse_harm(comparison: Comparison, test: Examples, limits: Learning) -> Non
         if drop > limits.max_class_drop and round(drop * counts[name]) >= FEWEST_PHOTOS_LOST
     ]
     if overall > limits.max_drop:
-        causes.insert(
-            0, f"the old classes would lose {percent(overall)} points, past --max_drop={limits.max_drop:g}"
-        )
+        causes.insert(0, f"the old classes would lose {percent(overall)} points, past --max_drop={limits.max_drop:g}")
     if causes:
         raise HarmfulUpdateError(f"The model is unchanged: {'; '.join(causes[:3])}.\n{comparison}")

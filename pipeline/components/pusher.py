@@ -14,13 +14,9 @@ from ..artifacts.stages import Manifest
 
 def require_updatable(model: Path) -> None:
     if (model / layout.MANIFEST).exists():
-        raise GrowheadError(
-            f"{model} is one stage, which never changes. Make a new model with --start_from={model}"
-        )
+        raise GrowheadError(f"{model} is one stage, which never changes. Make a new model with --start_from={model}")
     if model.is_dir() and not layout.is_ours(model):
-        raise GrowheadError(
-            f"{model} holds other files and no growhead model. MODEL comes first, then PHOTOS."
-        )
+        raise GrowheadError(f"{model} holds other files and no growhead model. MODEL comes first, then PHOTOS.")
 
 
 @contextmanager

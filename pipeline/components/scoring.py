@@ -24,8 +24,6 @@ def open_scorer(stage: Stage, workspace: Workspace) -> Scorer:
     classifier = load_keras(stage.path / layout.CLASSIFIER)
 
     def scores(examples: Examples) -> np.ndarray:
-        return np.concatenate(
-            [predict(classifier, b, BATCH_SIZE)[0] for b in examples.batches(size, BATCH_SIZE)]
-        )
+        return np.concatenate([predict(classifier, b, BATCH_SIZE)[0] for b in examples.batches(size, BATCH_SIZE)])
 
     return scores

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
+from operator import itemgetter
 from typing import Any
 
 import keras
@@ -22,9 +23,7 @@ class Engine(ABC):
     steps_per_call = 1
     fisher_batch = 1
 
-    def __init__(
-        self, classifier: keras.Model, settings: Settings, differentiate: Differentiate, fast: bool
-    ) -> None:
+    def __init__(self, classifier: keras.Model, settings: Settings, differentiate: Differentiate, fast: bool) -> None:
         self.precision = hardware().precision(settings.precision)
         layer = settings.featkd_layer
 
@@ -65,14 +64,10 @@ class Engine(ABC):
     def state(self) -> State: ...
 
     @abstractmethod
-    def example_gradients(
-        self, weights: Weights, lesson: Lesson, images: Tensor, labels: Tensor
-    ) -> list[Tensor]:
+    def example_gradients(self, weights: Weights, lesson: Lesson, images: Tensor, labels: Tensor) -> list[Tensor]:
         """Each weight's gradient on each of up to `fisher_batch` images."""
 
-    def fisher(
-        self, weights: Weights, lesson: Lesson, images: np.ndarray, labels: np.ndarray
-    ) -> list[np.ndarray]:
+    def fisher(self, weights: Weights, lesson: Lesson, images: np.ndarray, labels: np.ndarray) -> list[np.ndarray]:
         weights, lesson = keras.tree.map_structure(keras.ops.convert_to_tensor, (weights, lesson))
         totals = [keras.ops.zeros_like(weight) for weight in weights.trainable]
         for start in range(0, len(labels), self.fisher_batch):
@@ -80,9 +75,7 @@ class Engine(ABC):
             totals = self._add_fisher(totals, weights, lesson, images[rows], labels[rows])
         return [np.asarray(total) / len(labels) for total in totals]
 
-    def _fisher_step(
-        self, totals: list[Tensor], weights: Weights, lesson: Lesson, *batch: Tensor
-    ) -> list[Tensor]:
+    def _fisher_step(self, totals: list[Tensor], weights: Weights, lesson: Lesson, *batch: Tensor) -> list[Tensor]:
         fisher = diagonal_fisher(self.example_gradients(weights, lesson, *batch))
         return [total + batch[1].shape[0] * part for total, part in zip(totals, fisher)]
 
@@ -91,4 +84,4 @@ class Engine(ABC):
         weights = keras.tree.map_structure(keras.ops.convert_to_tensor, weights)
         for batch in batches:
             outputs = self._forward(weights, np.pad(batch, [(0, size - len(batch)), (0, 0), (0, 0), (0, 0)]))
-            yield keras.tree.map_structure(lambda output, n=len(batch): np.asarray(output)[:n], outputs)
+            yield keras.tree.map_structure(itemgetter(slice(len(batch))), keras.tree.map_structure(np.asarray, outputs))

@@ -48,9 +48,7 @@ class Schedule:
         )
 
 
-def train_epoch(
-    engine: Engine, schedule: Schedule, epoch: int, advance: Callable[[int], object]
-) -> dict[str, float]:
+def train_epoch(engine: Engine, schedule: Schedule, epoch: int, advance: Callable[[int], object]) -> dict[str, float]:
     """Returns each term's mean and the last learning rate, under their TensorBoard tags."""
     indices, draws, rates = schedule.plan(epoch)
     names = engine.step.objective.names
@@ -67,6 +65,4 @@ def train_epoch(
                     f"epoch {epoch + 1}. Finished stages are kept. Try a lower --learning_rate or term weight."
                 )
     terms = {f"loss/{name}": float(value) for name, value in zip([*names, "total"], [*sums, sums.sum()])}
-    return {tag: value / len(rates) for tag, value in terms.items()} | {
-        "train/learning_rate": float(rates[-1])
-    }
+    return {tag: value / len(rates) for tag, value in terms.items()} | {"train/learning_rate": float(rates[-1])}

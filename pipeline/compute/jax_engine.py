@@ -56,7 +56,5 @@ class JaxEngine(Engine):
     def state(self) -> State:
         return jax.tree.map(np.array, self._state)
 
-    def example_gradients(
-        self, weights: Weights, lesson: Lesson, images: Tensor, labels: Tensor
-    ) -> list[Tensor]:
+    def example_gradients(self, weights: Weights, lesson: Lesson, images: Tensor, labels: Tensor) -> list[Tensor]:
         return jax.vmap(self.exact.example_gradients, (None, None, 0, 0))(weights, lesson, images, labels)

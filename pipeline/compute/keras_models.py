@@ -84,7 +84,4 @@ def load_student(stage: Stage) -> keras.Model:
 def predict(model: keras.Model, batch: np.ndarray, batch_size: int) -> list[np.ndarray]:
     """Each output. A short batch is padded, because every new shape would be compiled anew."""
     padded = np.pad(batch, [(0, batch_size - len(batch)), (0, 0), (0, 0), (0, 0)])
-    return [
-        output[: len(batch)]
-        for output in keras.tree.flatten(model.predict_on_batch(padded.astype("float32")))
-    ]
+    return [output[: len(batch)] for output in keras.tree.flatten(model.predict_on_batch(padded.astype("float32")))]

@@ -36,9 +36,7 @@ class Batch(NamedTuple):
 
 def _predkd(batch: Batch, settings: Settings) -> Tensor:
     if settings.loss == "softmax":
-        return losses.softmax_distillation(
-            batch.logits, batch.teacher_logits, batch.absent, settings.temperature
-        )
+        return losses.softmax_distillation(batch.logits, batch.teacher_logits, batch.absent, settings.temperature)
     return losses.sigmoid_distillation(batch.logits, batch.teacher_logits, batch.absent)
 
 
@@ -96,18 +94,12 @@ class Objective:
         """The weighted terms that are means over images, and the updated fixed weights."""
         outputs, fixed = self.network(weights, images, training=True)
         absent = lesson.old * (1 - lesson.present)
-        batch = Batch(
-            labels, outputs.logits, teacher[0], outputs.distilled, teacher[1], absent, lesson.present
-        )
+        batch = Batch(labels, outputs.logits, teacher[0], outputs.distilled, teacher[1], absent, lesson.present)
         values = [self.classification(outputs.logits, labels, lesson)]
         for term in self._image_terms:
-            value = (
-                _ON_IMAGES[term](batch, self.settings) if term in _ON_IMAGES else registry.TERMS[term](batch)
-            )
+            value = _ON_IMAGES[term](batch, self.settings) if term in _ON_IMAGES else registry.TERMS[term](batch)
             values.append(self._weight(term, lesson) * value)
         return values, fixed
 
     def on_weights(self, trainable: list[Tensor], lesson: Lesson) -> list[Tensor]:
-        return [
-            self._weight(term, lesson) * _ON_WEIGHTS[term](trainable, lesson) for term in self._weight_terms
-        ]
+        return [self._weight(term, lesson) * _ON_WEIGHTS[term](trainable, lesson) for term in self._weight_terms]

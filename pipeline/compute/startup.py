@@ -28,7 +28,9 @@ def start_keras() -> None:
     if "keras" in sys.modules:
         return
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    # Several runs may share a GPU, so none takes all its memory.
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     if not find_spec("tensorflow"):
         os.environ.setdefault("KERAS_BACKEND", "jax")
     with silenced():

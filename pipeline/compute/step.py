@@ -14,9 +14,7 @@ from .objective import Lesson, Objective
 from .optimizer import adam
 
 # (function, weights) -> (gradients, extra), where function(weights) -> (loss, extra)
-Differentiate = Callable[
-    [Callable[[list[Tensor]], tuple[Tensor, Any]], list[Tensor]], tuple[list[Tensor], Any]
-]
+Differentiate = Callable[[Callable[[list[Tensor]], tuple[Tensor, Any]], list[Tensor]], tuple[list[Tensor], Any]]
 
 FIRST_LOSS_SCALE, STEPS_TO_DOUBLE_SCALE = 1024.0, 2000
 
@@ -45,9 +43,7 @@ class Step:
     def first_state(self, weights: Weights) -> State:
         zeros = [np.zeros_like(weight) for weight in weights.trainable]
         scale = np.float32(FIRST_LOSS_SCALE if self._scaled else 1)
-        return State(
-            weights, zeros, zeros, np.float32(0), scale, np.zeros(len(self.objective.names), np.float32)
-        )
+        return State(weights, zeros, zeros, np.float32(0), scale, np.zeros(len(self.objective.names), np.float32))
 
     def gradients(
         self, state: State, lesson: Lesson, images: Tensor, labels: Tensor, draws: Tensor
@@ -65,9 +61,7 @@ class Step:
         gradients, (terms, fixed) = self._differentiate(loss, state.weights.trainable)
         return Gradients(gradients, terms), fixed
 
-    def update(
-        self, state: State, lesson: Lesson, found: Gradients, fixed: list[Tensor], rate: Tensor
-    ) -> State:
+    def update(self, state: State, lesson: Lesson, found: Gradients, fixed: list[Tensor], rate: Tensor) -> State:
         """Adds the penalties, once however many replicas there are, and applies Adam."""
         trainable, terms = state.weights.trainable, found.terms
         gradients = [g / state.loss_scale for g in found.trainable] if self._scaled else found.trainable
@@ -81,9 +75,7 @@ class Step:
             gradients = [gradient + pull for gradient, pull in zip(gradients, pulls)]
             terms = ops.concatenate([terms, penalties])
         steps, decay = state.steps + 1, self.objective.settings.weight_decay
-        updates = [
-            adam(*each, steps, rate, decay) for each in zip(trainable, state.means, state.squares, gradients)
-        ]
+        updates = [adam(*each, steps, rate, decay) for each in zip(trainable, state.means, state.squares, gradients)]
         moved, means, squares = (list(column) for column in zip(*updates))
         sums = state.loss_sums + terms
         after = State(Weights(moved, fixed), means, squares, steps, state.loss_scale, sums)
@@ -95,15 +87,11 @@ class Step:
         skipped = state._replace(loss_scale=state.loss_scale / 2, loss_sums=sums)
         return keras.tree.map_structure(lambda a, b: ops.where(finite, a, b), taken, skipped)
 
-    def example_gradients(
-        self, weights: Weights, lesson: Lesson, image: Tensor, label: Tensor
-    ) -> list[Tensor]:
+    def example_gradients(self, weights: Weights, lesson: Lesson, image: Tensor, label: Tensor) -> list[Tensor]:
         """The classification loss's gradient on one image, in inference mode, for the Fisher."""
 
         def loss(trainable: list[Tensor]) -> tuple[Tensor, Any]:
-            outputs, _ = self.objective.network(
-                Weights(trainable, weights.fixed), image[None], training=False
-            )
+            outputs, _ = self.objective.network(Weights(trainable, weights.fixed), image[None], training=False)
             return self.objective.classification(outputs.logits, label[None], lesson), ()
 
         return self._differentiate(loss, weights.trainable)[0]

@@ -96,9 +96,5 @@ class TensorFlowEngine(Engine):
     def state(self) -> State:
         return map_structure(lambda variable: variable.numpy(), self._variables[0])
 
-    def example_gradients(
-        self, weights: Weights, lesson: Lesson, images: Tensor, labels: Tensor
-    ) -> list[Tensor]:
-        return [
-            gradient[None] for gradient in self.exact.example_gradients(weights, lesson, images[0], labels[0])
-        ]
+    def example_gradients(self, weights: Weights, lesson: Lesson, images: Tensor, labels: Tensor) -> list[Tensor]:
+        return [gradient[None] for gradient in self.exact.example_gradients(weights, lesson, images[0], labels[0])]

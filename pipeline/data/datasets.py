@@ -47,9 +47,7 @@ def _folders(root: Path) -> tuple[Examples, Examples]:
     found = {path.name.lower(): path for path in root.iterdir() if path.is_dir()}
     test = next((found[name] for name in ("test", "val", "valid", "validation") if name in found), None)
     if "train" not in found or test is None:
-        raise GrowheadError(
-            f"--dataset: expected train/ and test/ in {root}; found {listing(found) or 'nothing'}."
-        )
+        raise GrowheadError(f"--dataset: expected train/ and test/ in {root}; found {listing(found) or 'nothing'}.")
     return read_class_folders(found["train"]), read_class_folders(test)
 
 
@@ -72,9 +70,7 @@ def _digest(*splits: Examples) -> str:
         digest.update(repr((list(examples.class_names), examples.labels.tolist())).encode())
         for source in examples.sources:
             is_file = isinstance(source, Path)
-            digest.update(
-                ascii((source.name, source.lstat().st_size)).encode() if is_file else source.tobytes()
-            )  # type: ignore[union-attr]
+            digest.update(ascii((source.name, source.lstat().st_size)).encode() if is_file else source.tobytes())  # type: ignore[union-attr]
     return digest.hexdigest()[:16]
 
 

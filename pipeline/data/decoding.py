@@ -29,9 +29,7 @@ def _to_rgb(image: Image.Image) -> Image.Image:
     elif image.mode == "F":
         image = Image.fromarray(as_bytes(np.asarray(image)))
     if image.has_transparency_data:
-        return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA")).convert(
-            "RGB"
-        )
+        return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA")).convert("RGB")
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
@@ -43,9 +41,7 @@ def decode(content: bytes | Path, size: int) -> np.ndarray:
     """The whole upright picture (a first frame; on white if transparent) as `size` x `size` RGB bytes."""
     too_large = UnreadableError(f"it is over the limit of {MOST_PIXELS // 10**6} million pixels")
     try:
-        with Image.open(
-            io.BytesIO(content) if isinstance(content, bytes) else content, formats=FORMATS
-        ) as image:
+        with Image.open(io.BytesIO(content) if isinstance(content, bytes) else content, formats=FORMATS) as image:
             if image.width * image.height > MOST_PIXELS:
                 raise too_large
             image.draft(None, (size, size))  # a large JPEG decodes at down to an eighth of its size
@@ -92,7 +88,5 @@ def as_images(images: Any) -> np.ndarray:
     elif array.ndim == 4 and array.shape[-1] > 4 and array.shape[1] in (1, 3):
         array = array.transpose(0, 2, 3, 1)
     if array.ndim != 4 or array.shape[-1] > 4 or 0 in array.shape[1:]:
-        raise GrowheadError(
-            f"Expected images shaped (count, height, width[, channels]); received {array.shape}."
-        )
+        raise GrowheadError(f"Expected images shaped (count, height, width[, channels]); received {array.shape}.")
     return as_bytes(array)

@@ -63,9 +63,7 @@ class Examples:
     def relabel(self, class_names: Sequence[str], aliases: dict[str, str] | None = None) -> Self:
         """Only the images of these classes, labelled by position among them."""
         position = {name: index for index, name in enumerate(class_names)}
-        mapping = np.array(
-            [position.get((aliases or {}).get(name, name), -1) for name in self.class_names], int
-        )
+        mapping = np.array([position.get((aliases or {}).get(name, name), -1) for name in self.class_names], int)
         kept = self.select(np.flatnonzero(mapping[self.labels] >= 0))
         return type(self)(kept.sources, mapping[kept.labels], list(class_names), kept.digests)
 

@@ -39,9 +39,7 @@ def read_class_folders(root: Path) -> Examples:
         raise GrowheadError(f"{root} {'is not a folder' if root.exists() else 'does not exist'}.")
     folders = [path for path in _entries(root) if path.is_dir()]
     if not folders:
-        raise GrowheadError(
-            f"{root} holds no class folders. Put each class's photos in {root / '<class name>'}."
-        )
+        raise GrowheadError(f"{root} holds no class folders. Put each class's photos in {root / '<class name>'}.")
     splits = [folder for folder in folders if folder.name.lower() in SPLITS]
     if splits and len(splits) >= min(2, len(folders)) and all(map(_has_subfolders, splits)):
         raise GrowheadError(

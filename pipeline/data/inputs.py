@@ -76,9 +76,7 @@ def labelled(sources: Sequence[Source], labels: Any, class_names: Sequence[str] 
     values, indices = np.unique(labels, return_inverse=True)
     if class_names is not None and labels.dtype.kind in "iu":
         if values[0] < 0 or values[-1] >= len(class_names):
-            raise GrowheadError(
-                f"Labels run {values[0]}..{values[-1]}, but {len(class_names)} classes are named."
-            )
+            raise GrowheadError(f"Labels run {values[0]}..{values[-1]}, but {len(class_names)} classes are named.")
         values = np.array([class_names[value] for value in values], object)
     names = [_text(value) for value in values]
     return Examples(sources, indices, names).relabel(list(dict.fromkeys(names)))

@@ -14,9 +14,7 @@ from .examples import Examples
 from .inputs import as_sources, labelled
 
 ANSWER_SECONDS = 5
-INSTEAD = (
-    "Pass your own copy instead: --dataset=FOLDER (holding train/<class>/ and test/<class>/) or an .npz file."
-)
+INSTEAD = "Pass your own copy instead: --dataset=FOLDER (holding train/<class>/ and test/<class>/) or an .npz file."
 
 
 def _answers(url: str) -> bool:
@@ -62,10 +60,8 @@ def read_tfds(name: str) -> tuple[Examples, Examples]:
     keys, splits = builder.info.supervised_keys or ("image", "label"), builder.info.splits
     features = builder.info.features
     test = next((split for split in ("test", "validation") if split in splits), None)
-    if "train" not in splits or not test or not isinstance(features.get(keys[1]), tfds.features.ClassLabel):
-        raise GrowheadError(
-            f"--dataset: {name} lacks class labels, a train split, or a test or validation split."
-        )
+    if "train" not in splits or not test or not isinstance(dict(features).get(keys[1]), tfds.features.ClassLabel):
+        raise GrowheadError(f"--dataset: {name} lacks class labels, a train split, or a test or validation split.")
 
     def read(split: str) -> Examples:
         rows = list(tfds.as_numpy(builder.as_dataset(split=split, shuffle_files=False)))

@@ -29,18 +29,14 @@ TOLERANCE = 0.01  # in probability
 def _probe_images(size: int) -> np.ndarray:
     """Random colour fields, from smooth to fine."""
     random = np.random.default_rng(0)
-    return np.stack(
-        [resize(random.integers(0, 256, (n, n, 3), np.uint8), size) for n in (2, 3, 5, 8, 13, 21)]
-    )
+    return np.stack([resize(random.integers(0, 256, (n, n, 3), np.uint8), size) for n in (2, 3, 5, 8, 13, 21)])
 
 
 def _check_place(out: Path, format: str, overwrite: bool) -> None:
     if format == "keras" and out.suffix != ".keras":
         raise GrowheadError(f"Keras opens only files that end in .keras; received {out}.")
     if format != "keras" and hardware().backend != "tensorflow":
-        raise GrowheadError(
-            f"The {format} format needs TensorFlow. Export where KERAS_BACKEND=tensorflow works."
-        )
+        raise GrowheadError(f"The {format} format needs TensorFlow. Export where KERAS_BACKEND=tensorflow works.")
     if out.is_dir() and not any(out.iterdir()):
         return
     if out.is_dir() and not (out / "saved_model.pb").exists():
@@ -49,13 +45,9 @@ def _check_place(out: Path, format: str, overwrite: bool) -> None:
         raise GrowheadError(f"{out} exists. Pass --overwrite to replace it.")
 
 
-def export(
-    stage: Stage, probabilities: Callable[[np.ndarray], np.ndarray], out: Path, options: Exporting
-) -> Path:
+def export(stage: Stage, probabilities: Callable[[np.ndarray], np.ndarray], out: Path, options: Exporting) -> Path:
     by_extension = {extension: name for name, (_, extension) in FORMATS.items()}
-    format = (
-        by_extension.get(out.suffix.lower(), "saved_model") if options.format == "auto" else options.format
-    )
+    format = by_extension.get(out.suffix.lower(), "saved_model") if options.format == "auto" else options.format
     _check_place(out, format, options.overwrite)
     module, extension = FORMATS[format]
     writer = import_module(f".{module}", __package__)
@@ -67,9 +59,7 @@ def export(
             writer.write(model, stage.manifest.classes, written)
             received = writer.run(written, images)
         if not (gap := np.abs(received - probabilities(images)).max()) <= TOLERANCE:
-            raise GrowheadError(
-                f"The {format} export differs from the model by {gap:.3f}, so it was not kept."
-            )
+            raise GrowheadError(f"The {format} export differs from the model by {gap:.3f}, so it was not kept.")
         if out.is_dir() or written.is_dir():
             discard(out)
         return written.replace(out)

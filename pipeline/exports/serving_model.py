@@ -38,9 +38,7 @@ def serving_model(stage: Stage) -> keras.Model:
         scores = _read_out(depths, Readout.from_arrays(read_arrays(stage.path / layout.READOUT)))
     else:
         scores = load_keras(stage.path / layout.CLASSIFIER)(images)
-    probabilities = layers.Softmax(name="probabilities")(
-        layers.Rescaling(1 / stage.manifest.temperature)(scores)
-    )
+    probabilities = layers.Softmax(name="probabilities")(layers.Rescaling(1 / stage.manifest.temperature)(scores))
     model = keras.Model(images, probabilities, name="growhead")
     model.trainable = False
     return model

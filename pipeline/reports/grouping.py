@@ -39,9 +39,7 @@ class Section:
     @property
     def conditions(self) -> str:
         runs = [run for row in self.rows for run in row.runs]
-        machines = {
-            f"{run['hardware']} ({run['backend']}, {run['precision']})" for run in runs if run["hardware"]
-        }
+        machines = {f"{run['hardware']} ({run['backend']}, {run['precision']})" for run in runs if run["hardware"]}
         seeds = sorted({run["config"]["seed"] for run in runs})
         return f"Seeds: {', '.join(map(str, seeds))}." + (
             f" Trained on {'; '.join(sorted(machines))}." * bool(machines)
@@ -69,19 +67,13 @@ def read_results(sources: Iterable[Path]) -> list[Results]:
 def _method_settings(run: Results) -> dict[str, Any]:
     settings = Settings.pick(run["config"])
     unused = {f"{term}_weight" for term in TERMS if term not in settings.terms}
-    return {
-        name: value
-        for name, value in vars(settings).items()
-        if name not in {"seed", *unused, *SECTION_SETTINGS}
-    }
+    return {name: value for name, value in vars(settings).items() if name not in {"seed", *unused, *SECTION_SETTINGS}}
 
 
 def _rows(runs: Sequence[Results]) -> list[Row]:
     by_settings: dict[tuple[tuple[str, Any], ...], dict[int, Results]] = {}
     for run in runs:  # the same run from two machines counts once
-        by_settings.setdefault(tuple(_method_settings(run).items()), {}).setdefault(
-            run["config"]["seed"], run
-        )
+        by_settings.setdefault(tuple(_method_settings(run).items()), {}).setdefault(run["config"]["seed"], run)
     everything = [dict(key) for key in by_settings]
     rows = []
     for settings, by_seed in zip(everything, by_settings.values()):
@@ -99,9 +91,7 @@ def _title(run: Results) -> str:
     config = run["config"]
     data = Path(config["dataset"]).name.removesuffix(".npz") + " (validation)" * bool(config["validation"])
     network = f"{Path(config['backbone']).name} at {config['image_size']} px"
-    return f"{data}, tasks {config['tasks']}, {network}" + f", {config['epochs']} epochs" * bool(
-        run["backend"]
-    )
+    return f"{data}, tasks {config['tasks']}, {network}" + f", {config['epochs']} epochs" * bool(run["backend"])
 
 
 def sections(runs: Iterable[Results]) -> list[Section]:
@@ -110,6 +100,4 @@ def sections(runs: Iterable[Results]) -> list[Section]:
         config = run["config"] | {"backbone": Path(run["config"]["backbone"]).name}
         key = (run["dataset_digest"], tuple(run["task_sizes"]), *(config[name] for name in SECTION_SETTINGS))
         groups.setdefault(key, []).append(run)
-    return sorted(
-        (Section(_title(group[0]), _rows(group)) for group in groups.values()), key=lambda s: s.title
-    )
+    return sorted((Section(_title(group[0]), _rows(group)) for group in groups.values()), key=lambda s: s.title)

@@ -1,6 +1,7 @@
 """Figures as PNG bytes. They use no pyplot, so they need no screen and leave no global state."""
 
 import io
+import textwrap
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -24,7 +25,7 @@ def _panels(titles: Sequence[str], height: float) -> tuple[Figure, list[Axes]]:
     figure = Figure((4.2 * columns + 0.8, height * rows), layout="constrained")
     panels = [figure.add_subplot(rows, columns, index + 1) for index in range(len(titles))]
     for axes, title in zip(panels, titles):
-        axes.set_title(title, parse_math=False, fontsize=10, wrap=True)
+        axes.set_title(textwrap.fill(title, 44), parse_math=False, fontsize=10)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     return figure, panels
 
@@ -56,9 +57,7 @@ def _draw_lines(axes: Axes, lines: Mapping[str, np.ndarray], scale: float) -> No
     axes.grid(alpha=0.3)
 
 
-def curves(
-    panels: Mapping[str, Mapping[str, np.ndarray]], scale: float = 100, unit_range: bool = False
-) -> bytes:
+def curves(panels: Mapping[str, Mapping[str, np.ndarray]], scale: float = 100, unit_range: bool = False) -> bytes:
     """Each line is an array of (seeds, tasks), drawn as its mean and deviation. Panels share one legend."""
     figure, all_axes = _panels(list(panels), 3.8)
     for axes, lines in zip(all_axes, panels.values()):

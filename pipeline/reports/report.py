@@ -56,9 +56,7 @@ def pictures(section: Section) -> list[Picture]:
             "curves",
             "After each task. The middle panel is the paper's Figure 4. Bias is the newest task's share of the "
             "predictions, less its share of the test images. Bands span one deviation over seeds.",
-            plots.curves(
-                {title: {row.label: row.values(name) for row in rows} for title, name in panels.items()}
-            ),
+            plots.curves({title: {row.label: row.values(name) for row in rows} for title, name in panels.items()}),
         ),
         Picture(
             "accuracy",
@@ -98,9 +96,7 @@ def report(sources: Location | Iterable[Location], output_dir: Location) -> Path
     for number, section_pictures in enumerate(drawn, 1):
         for picture in section_pictures:
             (folder / f"{number}_{picture.name}.png").write_bytes(picture.png)
-    template = jinja2.Template(
-        Path(__file__).with_suffix(".html").read_text(encoding="utf-8"), autoescape=True
-    )
+    template = jinja2.Template(Path(__file__).with_suffix(".html").read_text(encoding="utf-8"), autoescape=True)
     parts = [(section, *tables.section_table(section), figures) for section, figures in zip(found, drawn)]
     write_text(folder / "report.html", template.render(parts=parts))
     return folder / "report.html"

@@ -16,9 +16,7 @@ HEADLINES = ("final_accuracy", "task_mean_accuracy", "global_forgetting", "local
 def summarise(stages: Sequence[Stage], config: dict[str, Any], task_sizes: list[int], data: str) -> Results:
     rows = [stage.manifest.evaluation for stage in stages]
     training = [stage.manifest.training for stage in stages]
-    global_accuracy, local_accuracy = (
-        [row[name] for row in rows] for name in ("global_accuracy", "local_accuracy")
-    )
+    global_accuracy, local_accuracy = ([row[name] for row in rows] for name in ("global_accuracy", "local_accuracy"))
     seconds = sum(record["seconds"] for record in training)
     return {
         "complete": len(stages) == len(task_sizes),

@@ -89,7 +89,5 @@ def csv_file(all_sections: Sequence[Section]) -> str:
             figures = [x for v in values for x in (v.mean(), v.std(ddof=1) if len(v) > 1 else "")]
             paper = next(iter(paper_rows(row.runs[0])), {})
             names = csv_text(section.title), csv_text(row.label)
-            writer.writerow(
-                [*names, len(row.runs), *figures, *(paper.get(name, "") for name in PAPER_FIGURES)]
-            )
+            writer.writerow([*names, len(row.runs), *figures, *(paper.get(name, "") for name in PAPER_FIGURES)])
     return text.getvalue()

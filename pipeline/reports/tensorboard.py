@@ -32,9 +32,7 @@ class TensorBoardLog:
     def stage(self, results: Results) -> None:
         number = len(results["global_accuracy"])
         scalars = {f"results/{name}": results[name] for name in HEADLINES}
-        scalars |= {
-            f"analysis/{name}": results[name][-1] for name in ("newest_task_accuracy", "recency_bias")
-        }
+        scalars |= {f"analysis/{name}": results[name][-1] for name in ("newest_task_accuracy", "recency_bias")}
         scalars |= {f"cka/{layer}": values[-1] for layer, values in results["cka"].items()}
         self.scalars(scalars, number)
         matrices = {

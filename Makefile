@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+
+.PHONY: quickstart install test lint results
+
+quickstart: install
+	$(BIN)/python -m pipeline.run --flagfile=configs/quickstart.flags
+
+install: .venv/installed
+
+test: lint
+	$(BIN)/pytest
+
+# mypy finds a package by its folder's name, hence the link.
+lint: .venv/installed-for-tests
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
+	mkdir -p .venv/source && ln -sfn ../.. .venv/source/growhead
+	cd .venv/source && ../bin/mypy --config-file growhead/setup.cfg -p growhead
+
+results: install
+	$(BIN)/python benchmarks/results.py
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: setup.cfg constraints.txt | $(BIN)/pip
+	$(INSTALL) .
+	touch $@
+
+.venv/installed-for-tests: setup.cfg constraints.txt | $(BIN)/pip
+	$(INSTALL) '.[test]'
+	touch $@ .venv/installed

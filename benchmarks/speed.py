@@ -1,0 +1,51 @@
+"""growhead and its peers, in turn, on the same work. Prints the tables of docs/performance.md.
+
+    python benchmarks/speed.py cpu photos commands --photos=FOLDER
+    python benchmarks/speed.py gpu
+
+FOLDER holds train/<class>/ and test/<class>/. Run it on a quiet Linux machine.
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import photos
+import training
+from processes import WORKERS, measure
+
+TABLES = {"cpu": training.cpu, "gpu": training.gpu, "photos": photos.side_by_side, "commands": photos.commands}
+
+
+def install_peers() -> Path:
+    home = Path(__file__).with_name(".peers")
+    if not home.exists():
+        subprocess.run([sys.executable, "-m", "venv", home], check=True)
+    subprocess.run([home / "bin/pip", "install", "-qr", home.with_name("peers.txt")], check=True)
+    return home / "bin/python"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("tables", nargs="+", choices=TABLES)
+    parser.add_argument("--photos", type=Path)
+    parser.add_argument("--peers", type=Path, help="a Python that has peers.txt; by default one is made")
+    parser.add_argument("--runs", type=int, default=3, help="timings that each median is taken over")
+    parser.add_argument("--work", nargs="+", choices=training.WORK, default=list(training.WORK))
+    parser.add_argument("--backends", nargs="+", default=["jax", "tensorflow"], help="for the gpu table")
+    parser.add_argument("--rehearse", action="store_true", help="shrink the gpu table's work to a token")
+    options = parser.parse_args()
+    if {"photos", "commands"} & set(options.tables) and not options.photos:
+        parser.error("these tables need --photos")
+    if options.tables != ["commands"]:
+        options.peers = options.peers or install_peers()
+        print("Matrix products:", ", ".join(measure(options.peers, WORKERS / "ceiling.py").output.splitlines()))
+    for name in options.tables:
+        with tempfile.TemporaryDirectory() as scratch:
+            TABLES[name](options, Path(scratch))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,123 @@
+import sys
+
+import keras
+import numpy as np
+import pytest
+import stepping
+from growhead.pipeline.compute import augmentation, devices, network, optimizer
+from helpers import assert_close, call
+from PIL import Image, ImageEnhance
+from scipy.special import expit
+
+TWO_DEVICES = f"""
+import runpy, tensorflow as tf
+cpu = tf.config.list_physical_devices("CPU")[0]
+tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+runpy.run_path({stepping.__file__!r}, run_name="__main__")
+"""
+
+
+@pytest.fixture(scope="module")
+def plain():
+    return stepping.outcome(fast=False)[0]
+
+
+def assert_both_variants_match(path, plain):
+    with np.load(path) as saved:
+        for variant in ("cpu", "gpu"):
+            assert_close([saved[key] for key in saved if key.startswith(variant)], plain, 2e-4)
+
+
+def test_the_fast_paths_give_the_plain_update(plain):
+    assert_close(stepping.outcome()[0], plain, 2e-4)
+
+
+def test_the_xla_step_gives_the_plain_update(plain, monkeypatch, request):
+    request.addfinalizer(devices.hardware.cache_clear)
+    stepping.pretend_gpu(monkeypatch.setattr)
+    assert_close(stepping.outcome()[0], plain, 2e-4)
+
+
+def test_two_devices_give_one_devices_update(plain, tmp_path):
+    call(sys.executable, "-c", TWO_DEVICES, tmp_path / "out.npz", 2)
+    assert_both_variants_match(tmp_path / "out.npz", plain)
+
+
+def test_jax_without_tensorflow_gives_the_same_update(plain, tmp_path, python_without_tensorflow):
+    assert call(python_without_tensorflow, "-c", "import tensorflow", check=False).returncode
+    call(python_without_tensorflow, stepping.__file__, tmp_path / "out.npz", 1)
+    assert_both_variants_match(tmp_path / "out.npz", plain)
+
+
+@pytest.mark.parametrize("precision", ["bfloat16", "float16"])
+def test_mixed_precision_stays_near_float32(plain, precision):
+    received = stepping.outcome(precision=precision)[0]
+    np.testing.assert_allclose(received[0], plain[0], rtol=0.03)
+    assert np.linalg.norm(received[1] - plain[1]) < 0.15 * np.linalg.norm(plain[1])
+
+
+def test_a_float16_overflow_skips_the_step_and_halves_the_scale():
+    engine, _, student, lesson, images, labels = stepping.setting_up(precision="float16", augment="none")
+    engine.load(engine.step.first_state(student)._replace(loss_scale=np.float32(2**40)), lesson, images, labels)
+    engine.train(np.arange(16, dtype="int32")[None], np.zeros((1, 16, 5), "float32"), np.float32([1e-3]))
+    assert (engine.state().loss_scale, engine.state().steps) == (2**39, 0)
+    assert_close(engine.state().weights.trainable, student.trainable, 0)
+
+
+def test_each_term_and_the_fisher_against_numpy():
+    engine, classifier, student, lesson, images, labels = stepping.setting_up(augment="none", loss="bce")
+    engine.load(engine.step.first_state(student), lesson, images, labels)
+    engine.train(np.arange(16, dtype="int32")[None], np.zeros((1, 16, 5), "float32"), np.float32([1e-3]))
+
+    def outputs(weights, training):
+        network.write_weights(classifier, weights)
+        both = keras.Model(classifier.inputs[0], [classifier.get_layer("features").output, classifier.outputs[0]])
+        return [np.asarray(x, "float64") for x in both(images.astype("float32"), training=training)]
+
+    def bce(logits, targets):
+        return np.sum(np.logaddexp(0, logits) - targets * logits) / 16
+
+    (features, logits), (old_features, old_logits) = outputs(student, True), outputs(lesson.teacher, False)
+    squares = [np.square(a - b) for a, b in zip(student.trainable, lesson.teacher.trainable)]
+    expected = {
+        "classification": bce(logits[:, 2:], np.eye(4)[labels][:, 2:]),
+        "predkd": bce(logits[:, :2], expit(old_logits[:, :2])),
+        "featkd": 5 * np.square(features - old_features).sum() / 16,
+        "l2": 0.5 * (sum(s.sum() for s in squares[:-2]) + sum(s[..., :2].sum() for s in squares[-2:])),
+        "ewc": 10 * sum((f * s).sum() for f, s in zip(lesson.fisher, squares)),
+    }
+    assert dict(zip(engine.step.objective.names, engine.take_loss_sums())) == pytest.approx(expected, rel=1e-4)
+
+    features, logits = outputs(student, False)
+    errors = (expit(logits) - np.eye(4)[labels]) * stepping.PRESENT[:4]
+    *_, kernel, bias = engine.fisher(student, lesson, images, labels)
+    assert_close([kernel[:, :4], bias[:4]], [(features**2).T @ errors**2 / 16, (errors**2).mean(0)], 1e-4)
+
+
+def test_adam_is_pytorchs():
+    weight, ours = np.array([1.0, -2.0]), (np.float32([1, -2]), np.float32([0, 0]), np.float32([0, 0]))
+    m = v = 0
+    for t, gradient in enumerate(np.float32([[0.3, 0.4], [-0.1, 0.2]]), 1):
+        g = gradient + 0.1 * weight
+        m, v = 0.9 * m + 0.1 * g, 0.999 * v + 0.001 * g**2
+        weight = weight - 0.01 * (m / (1 - 0.9**t)) / (np.sqrt(v / (1 - 0.999**t)) + 1e-8)
+        ours = optimizer.adam(*ours, gradient, np.float32(t), np.float32(0.01), 0.1)
+    np.testing.assert_allclose(ours[0], weight, atol=1e-6)
+
+
+def test_the_rate_falls_after_epochs_100_150_and_200():
+    rates = [optimizer.learning_rate(1e-3, 39 * epoch, 39 * 250) for epoch in (99, 100, 149, 150, 199, 200)]
+    assert rates == pytest.approx([1e-3, 1e-4, 1e-4, 1e-5, 1e-5, 1e-6])
+
+
+def test_augmentation_is_per_image_and_matches_pillow():
+    random = np.random.default_rng(0)
+    images, draws = random.integers(0, 256, (8, 32, 32, 3), np.uint8), augmentation.draw(random, 8, 32, True)
+    received = np.asarray(augmentation.augment(*map(keras.ops.convert_to_tensor, (images, draws))))
+    assert len(np.unique(draws[:, :2], axis=0)) > 4 and 0 < draws[:, 2].sum() < 8
+    for image, (down, right, flip, brightness, contrast), ours in zip(images, draws.tolist(), received):
+        picture = Image.fromarray(image).crop((-right, -down, 32 - right, 32 - down))
+        if flip:
+            picture = picture.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
+        expected = ImageEnhance.Contrast(ImageEnhance.Brightness(picture).enhance(brightness)).enhance(contrast)
+        np.testing.assert_allclose(ours, expected, atol=3.5)

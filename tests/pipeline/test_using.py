@@ -1,0 +1,117 @@
+import csv
+import json
+import sys
+
+import growhead
+import numpy as np
+import pytest
+import tensorflow as tf
+from growhead import GrowheadError
+from growhead.pipeline.components import features
+from helpers import ROOT, TINY, call, pictures, write_photos
+from PIL import Image
+
+
+def test_predict_prints_csv_and_names_broken_files(model, tmp_path, cli, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    growhead.rename(model, "red", '=1+1,"x"')
+    photos = write_photos(tmp_path / "p", ["red", "blue"], 1, seed=3)
+    (photos / "red/holiday_3_0.png").rename("=a,b.png")
+    (photos / "bad.jpg").write_text("no")
+    printed = cli("predict", model, "=a,b.png", "p")
+    rows = list(csv.reader(printed.out.splitlines()))
+    assert [row[:2] for row in rows] == [
+        ["path", "label"],
+        ["./=a,b.png", '\'=1+1,"x"'],
+        ["p/blue/holiday_3_0.png", "blue"],
+    ]
+    assert "bad.jpg" in printed.err
+    line = json.loads(cli("predict", model, "=a,b.png", "--format=jsonl", "--top_k=9").out)
+    assert line["label"] == '=1+1,"x"' and sum(top["confidence"] for top in line["top"]) == pytest.approx(1)
+    assert "does not exist" in cli("predict", model, "typo.png", status=2).err
+    assert "No readable image" in cli("predict", model, "p/bad.jpg", status=2).err
+
+
+def test_a_threshold_answers_unknown(model):
+    opened, images = growhead.load(model), np.stack([pictures("red", 1, 4)[0], np.full((24, 24, 3), 110, np.uint8)])
+    sure, unsure = (answer.confidence for answer in opened.predict(images))
+    assert [answer.label for answer in opened.predict(images, threshold=(sure + unsure) / 2)] == ["red", "unknown"]
+
+
+def test_every_kind_of_input_gives_the_same_answer(model, tmp_path):
+    opened, image = growhead.load(model), pictures("green", 1, 4)[0]
+    Image.fromarray(image).save(tmp_path / "a.png")
+    expected = opened.probabilities(tmp_path / "a.png")
+    dataset = tf.data.Dataset.from_tensors(image)
+    for form in (
+        image,
+        image[None] / 255,
+        [image],
+        Image.fromarray(image),
+        dataset,
+        dataset.batch(2),
+        tf.constant(image),
+    ):
+        np.testing.assert_allclose(opened.probabilities(form), expected, atol=1e-6)
+
+
+def test_evaluate_and_info_as_json(model, tmp_path, cli):
+    photos = write_photos(tmp_path / "p", {"Red": "red", "green": "blue", "cyan": "cyan"}, 4, seed=2)
+    result = json.loads(cli("evaluate", model, photos, "--json").out)
+    assert (result["accuracy"], result["per_class"], result["left_out"]) == (0.5, {"red": 1, "green": 0}, 4)
+    assert json.loads(cli("info", model, "--json").out)["classes"] == ["blue", "green", "red"]
+    assert "analytic, gaussian head" in cli("info", model).out
+    assert "50.0%" in cli("evaluate", model, photos).out
+
+
+def test_onnx_runtime_and_keras_extract_the_same(model, monkeypatch):
+    images = np.concatenate([pictures("yellow", 20), pictures("cyan", 20)])
+    fast = growhead.load(model).probabilities(images)
+    monkeypatch.setattr(features.shutil, "which", lambda name: name)
+    np.testing.assert_allclose(growhead.load(model).probabilities(images), fast, atol=1e-3)
+
+
+def test_each_export_answers_in_its_own_runtime_without_growhead(model, tmp_path):
+    opened = growhead.load(model)
+    for name in ("served", "m.keras", "m.tflite", "m.onnx"):
+        opened.export(tmp_path / name)
+    stripes = np.concatenate([pictures("red", 1, size=48)[0, :20], pictures("blue", 1, size=48)[0, :20]])
+    Image.fromarray(stripes).save(tmp_path / "photo.png")
+    (tmp_path / "expected.json").write_text(json.dumps([opened.classes, opened.probabilities(stripes).tolist()]))
+    assert call(sys.executable, ROOT / "tests/runtimes.py", cwd=tmp_path).stdout.split() == ["checked", "5"]
+
+
+@pytest.mark.parametrize("head", ["fecam", "ranpac"])
+def test_other_heads_export(head, tmp_path):
+    growhead.learn(
+        tmp_path / "m", write_photos(tmp_path / "p", ["red", "blue"]), head=head, projection_width=32, **TINY
+    )
+    assert growhead.load(tmp_path / "m").export(tmp_path / "m.keras").stat().st_size
+
+
+def test_encoded_images_are_served_upright_and_on_white(tmp_path):
+    from growhead.pipeline.data.decoding import decode
+    from growhead.pipeline.exports import tf_preprocessing
+
+    picture = Image.fromarray(np.random.default_rng(0).integers(0, 256, (2, 3, 4), np.uint8)).resize((30, 20))
+    for orientation in range(1, 9):
+        exif = Image.Exif()
+        exif[274], exif.endian = orientation, "<>"[orientation % 2]
+        picture.convert("RGB").save(tmp_path / f"{orientation}.jpg", exif=exif, quality=98, subsampling=0)
+    for mode in ("RGBA", "LA", "L"):
+        picture.convert(mode).save(tmp_path / f"{mode}.png")
+    for path in tmp_path.glob("*.*g"):
+        assert np.abs(tf_preprocessing.decode(path.read_bytes(), 16).numpy() - decode(path, 16)).mean() < 3, path
+
+
+def test_a_wrong_export_is_not_kept_and_nothing_is_overwritten(model, tmp_path, monkeypatch):
+    opened = growhead.load(model)
+    (tmp_path / "m.keras").write_text("mine")
+    with pytest.raises(GrowheadError, match="--overwrite"):
+        opened.export(tmp_path / "m.keras")
+    with pytest.raises(GrowheadError, match="other files"):
+        opened.export(model, overwrite=True)
+    monkeypatch.setattr("growhead.pipeline.exports.keras_file.run", lambda path, images: np.zeros((6, 3)))
+    with pytest.raises(GrowheadError, match="differs from the model"):
+        opened.export(tmp_path / "m.keras", overwrite=True)
+    assert (tmp_path / "m.keras").read_text() == "mine" and not list(tmp_path.glob(".export*"))
