@@ -66,7 +66,7 @@ class Sweeping(Options):
     row: tuple[str, ...] = option((), "flags that one run changes, such as 'method=ewc loss=softmax'")
     seeds: str = option("", "seeds to run each with, separated by commas; by default --seed")
     budget_minutes: float = option(0.0, "stop at the first epoch's end after this long; 0 for no limit")
-    keep_weights: bool = option(False, "keep the stages of finished runs, not only their results")
+    shed_weights: bool = option(False, "delete the stages of finished runs, and keep only their results")
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
-"""Temperature scaling (Guo et al., 2017) from evidence that adds up across updates."""
+"""Temperature scaling, from evidence that adds up across updates."""
 
 import numpy as np
 
-# Stored models hold one loss per entry: changing this grid changes the model format.
+# Stored models hold one value per entry: changing this grid changes the model format.
 TEMPERATURES = np.logspace(-3, 4, 85)
 
 
@@ -11,23 +11,21 @@ def softmax(scores: np.ndarray) -> np.ndarray:
     return powers / powers.sum(-1, keepdims=True)
 
 
-def log_loss_curve(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """The summed negative log-likelihood at each of `TEMPERATURES`."""
+def overconfidence_curve(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Summed confidence less the number of right answers, at each of `TEMPERATURES`. It only falls."""
     shifted = scores - scores.max(1, keepdims=True)
-    true = shifted[np.arange(len(labels)), labels].sum(dtype=np.float64)
-    return np.array([np.log(np.exp(shifted / t).sum(1)).sum() - true / t for t in TEMPERATURES.tolist()])
+    confidence = [(1 / np.exp(shifted / t).sum(1)).sum(dtype=np.float64) for t in TEMPERATURES.tolist()]
+    return np.array(confidence) - np.sum(scores.argmax(1) == labels)
 
 
-def best_temperature(curve: np.ndarray, scores: np.ndarray) -> float:
-    """The temperature at the curve's minimum, once one imagined error is added to it.
+def best_temperature(curve: np.ndarray) -> float:
+    """The temperature at which mean confidence equals accuracy, once half an error is added.
 
-    Without that error, flawless held-out photos would drive every confidence to 1. It picks the
-    runner-up on an average row of `scores`, in the manner of Platt's smoothed targets.
+    Without that half, flawless held-out photos would drive every confidence to 1.
     """
-    if scores.shape[1] < 2:
+    if np.ptp(curve) == 0:  # a single class
         return 1.0
-    runner_up = np.argpartition(scores, -2, axis=1)[:, -2]
-    return float(TEMPERATURES[np.argmin(curve + log_loss_curve(scores, runner_up) / len(scores))])
+    return float(np.exp(np.interp(0.5, -curve, np.log(TEMPERATURES))))
 
 
 def expected_calibration_error(confidence: np.ndarray, correct: np.ndarray, bins: int = 15) -> float:

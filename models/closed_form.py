@@ -97,10 +97,6 @@ class Head:
     per_class: bool = False  # a matrix for each class; to bound their size, of the deepest features only
     projected: bool = False
 
-    @property
-    def costly(self) -> bool:
-        return self.per_class or self.projected
-
     def encoder(self, depth_widths: list[int], projection_width: int, seed: int) -> Encoder:
         width = sum(depth_widths)
         shape = (width, projection_width) if self.projected else (0, 0)

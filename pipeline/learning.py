@@ -50,7 +50,7 @@ def _first_settings(given: dict[str, Any]) -> Settings:
 def _later_settings(stored: Settings, given: dict[str, Any]) -> Settings:
     settings = Settings.pick(asdict(stored) | given)
     settings.check_names()
-    if settings.backbone != stored.backbone:  # perhaps the same file by another path
+    if settings.backbone != stored.backbone or not settings.image_size:  # perhaps the same, said another way
         settings = resolve(settings)
     fixed = [*FIXED, "method"] if stored.analytic != settings.analytic else FIXED
     if changes := differences(asdict(stored), {name: getattr(settings, name) for name in fixed}):

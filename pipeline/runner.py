@@ -23,6 +23,7 @@ from .components.resolving import resolve
 from .components.types import OutOfTime, Workspace
 from .console import notice, percent
 from .data import datasets
+from .reports.grouping import read_results
 from .reports.results import Results, summarise
 from .stage import learn_task
 
@@ -47,7 +48,12 @@ def _refuse_changes(folder: Path, config: dict[str, Any]) -> None:
         raise GrowheadError(f"{folder} holds a run with other settings: {changes}. Choose another --output_dir.")
 
 
-def _finished_stages(folder: Path, dataset: datasets.Dataset, name: str) -> list[Stage]:
+def _refuse_other_data(folder: Path, record: dict[str, Any], dataset: datasets.Dataset) -> None:
+    if record["dataset_digest"] != dataset.digest:
+        raise GrowheadError(f"{folder} holds a run on other images than --dataset has. Choose another --output_dir.")
+
+
+def _finished_stages(folder: Path) -> list[Stage]:
     paths = layout.numbered(folder / layout.STAGES)
     try:
         stages = [
@@ -56,8 +62,6 @@ def _finished_stages(folder: Path, dataset: datasets.Dataset, name: str) -> list
         ]
     except DamagedError as error:
         raise DamagedError(f"{error} Delete that stage and the later ones, then run again.") from None
-    if stages and stages[0].manifest.evaluation["dataset_digest"] != dataset.digest:
-        raise GrowheadError(f"{folder} holds a run on other data than --dataset={name}. Choose another --output_dir.")
     return stages
 
 
@@ -78,8 +82,11 @@ def run_benchmark(
     with locked(folder):
         _refuse_changes(folder, config)
         if (folder / layout.SHED).exists():
-            return json.loads((folder / layout.RESULTS).read_bytes())
-        stages = _finished_stages(folder, dataset, benchmark.dataset)
+            [results] = read_results([folder / layout.RESULTS])
+            _refuse_other_data(folder, results, dataset)
+            return results
+        if stages := _finished_stages(folder):
+            _refuse_other_data(folder, stages[0].manifest.evaluation, dataset)
         write_text(folder / layout.CONFIG, flagfiles.render(config))
 
         def publish() -> Results:

@@ -42,7 +42,7 @@ def _shed(run: Path, keep_first: bool) -> None:
 def run_all(base: Mapping[str, Any], rows: Sequence[Mapping[str, Any]]) -> list[list[Results]]:
     """Each row's finished results, by seed. A seed's rows all run before the next seed's."""
     options, folder = Sweeping.pick(base), Output.pick(base).folder
-    execution = Execution.pick({"saved_model": options.keep_weights, **base})
+    execution = Execution.pick({"saved_model": not options.shed_weights, **base})
     deadline = time.monotonic() + (60 * options.budget_minutes or math.inf)
     seeds = numbers("seeds", options.seeds, int) if options.seeds else [Settings.pick(base).seed]
     plan = [
@@ -63,9 +63,9 @@ def run_all(base: Mapping[str, Any], rows: Sequence[Mapping[str, Any]]) -> list[
             except OutOfTime:
                 notice("The time budget is spent. Run the same command again to go on.")
                 return finished
-            if not options.keep_weights:
+            if options.shed_weights:
                 _shed(path, keep_first=True)  # the seed's other rows start from it
-        for path in () if options.keep_weights else paths:
+        for path in paths if options.shed_weights else ():
             _shed(path, keep_first=False)
     return finished
 

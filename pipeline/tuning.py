@@ -25,7 +25,7 @@ def tune(output_dir: str | os.PathLike[str] | None = None, **options: Any) -> Tu
     """`growhead tune`: tries each term's weights in turn, with the term added to `method`."""
     # A recipe's own split would show the tuning every task; only a split given beside it counts.
     asked = flags.gather(options, Tuning, *SWEEP_OPTIONS, ignored_in_files=list(TUNING_PROTOCOL))
-    given = TUNING_PROTOCOL | asked | ({"output_dir": output_dir} if output_dir else {})
+    given = TUNING_PROTOCOL | {"shed_weights": True} | asked | ({"output_dir": output_dir} if output_dir else {})
     if not given["validation"]:
         raise GrowheadError("--validation: tuning needs a share above 0, because it never scores test images.")
     tuning, settings = Tuning.pick(given), Settings.pick(given)

@@ -9,6 +9,7 @@ sys.modules["growhead"] = None
 
 import keras  # noqa: E402
 import numpy as np  # noqa: E402
+import onnx  # noqa: E402
 import onnxruntime  # noqa: E402
 import tensorflow as tf  # noqa: E402
 from ai_edge_litert.interpreter import Interpreter  # noqa: E402
@@ -19,6 +20,7 @@ photo = Image.open("photo.png")
 pixels = np.asarray(photo, "float32")[None]
 signatures = (served := tf.saved_model.load("served")).signatures
 from_bytes = signatures["serve_bytes"](image_bytes=[Path("photo.png").read_bytes()])
+onnx.checker.check_model("m.onnx")
 session = onnxruntime.InferenceSession("m.onnx")
 small = np.asarray(photo.resize((16, 16), Image.Resampling.BILINEAR), "float32")[None]
 answers = [

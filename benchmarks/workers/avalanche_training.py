@@ -4,8 +4,7 @@ import os
 import time
 
 import torch
-from avalanche.benchmarks import benchmark_from_datasets
-from avalanche.benchmarks.utils import as_classification_dataset
+from avalanche.benchmarks import nc_benchmark
 from avalanche.core import SupervisedPlugin
 from avalanche.training.plugins import EvaluationPlugin, EWCPlugin
 from avalanche.training.supervised import LwF
@@ -33,8 +32,8 @@ class Images(torch.utils.data.Dataset):
     def __len__(self) -> int:
         return len(self.targets)
 
-    def __getitem__(self, index: int) -> tuple[torch.Tensor, int, int]:
-        return AUGMENT(Image.fromarray(self.pixels[index])), self.targets[index], 0
+    def __getitem__(self, index: int) -> tuple[torch.Tensor, int]:
+        return AUGMENT(Image.fromarray(self.pixels[index])), self.targets[index]
 
 
 class Stopwatch(SupervisedPlugin):
@@ -63,8 +62,10 @@ strategy = LwF(
     plugins=plugins,
     evaluator=EvaluationPlugin(loggers=[]),
 )
-tasks = [as_classification_dataset(Images(n, i * CLASSES)) for i, n in enumerate((BATCH, BATCH * job.steps))]
+data = torch.utils.data.ConcatDataset([Images(BATCH, 0), Images(BATCH * job.steps, CLASSES)])
+data.targets = [label for part in data.datasets for label in part.targets]
+benchmark = nc_benchmark(data, data, n_experiences=2, task_labels=False, shuffle=False)
 workers = min(os.cpu_count() or 1, 12) if DEVICE == "cuda" else 0  # on a CPU they would only take its cores
-for experience, epochs in zip(benchmark_from_datasets(train=tasks).train_stream, (1, job.runs + 1)):
+for experience, epochs in zip(benchmark.train_stream, (1, job.runs + 1)):
     strategy.train_epochs = epochs
     strategy.train(experience, num_workers=workers, persistent_workers=workers > 0)

@@ -22,7 +22,7 @@ class Manifest:
     batches: list[list[str]]  # one digest for each batch of photos learned, by class
     fingerprint: str  # of everything that decided the weights
     temperature: float = 1.0
-    calibration: list[float] = field(default_factory=list)  # held-out log loss by temperature
+    calibration: list[float] = field(default_factory=list)  # held-out overconfidence by temperature
     frozen_layers: list[int] = field(default_factory=list)  # those that the user's backbone came with
     training: dict[str, Any] = field(default_factory=dict)
     evaluation: dict[str, Any] = field(default_factory=dict)
@@ -66,7 +66,7 @@ def current_stage(model: Path) -> Stage:
     history = layout.history(model)
     if not history:
         if (model / layout.SHED).exists():
-            raise GrowheadError(f"{model} has shed its weights. Repeat the run with --keep_weights.")
+            raise GrowheadError(f"{model} has shed its weights. Repeat the run in a new folder, with --noshed_weights.")
         cause = "holds no growhead model" if model.exists() else "does not exist"
         raise GrowheadError(f"{model} {cause}. `growhead learn` and `growhead run` make models.")
     try:

@@ -75,6 +75,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         notice("growhead: stopped. Finished work is kept; run the same command again to resume.")
         return 130
+    except MemoryError as error:
+        notice(f"growhead: out of memory ({error}). Try a smaller --image_size, or fewer images in a task.")
+        return 1
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141

@@ -1,6 +1,7 @@
 """The analytic method: adds a task to the class statistics while its images still exist."""
 
 import time
+from itertools import accumulate, zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,9 @@ from ..data.examples import Examples
 from .features import Extractor, create_extractor
 from .types import Candidate, HeldOut, Task, Workspace
 
-FOLDS = 5
+# With fewer folds the held-out heads are weaker than the final one, and confidences come out too low.
+FOLDS = 10
+WIDEST_FOR_FOLDS = 2500  # features; a solve costs their cube
 
 
 def head_for(settings: Settings) -> Head:
@@ -43,24 +46,28 @@ def cross_validate(
 ) -> tuple[Statistics, HeldOut | None]:
     """The statistics of all the images, and each fold's scores from a head that has not seen it.
 
-    A costly head is scored on one fold only.
+    A costly head is scored once, on a fifth of the images.
     """
     labels, classes = examples.labels, len(examples.class_names)
-    scored = 1 if head.costly else FOLDS
-    folds = np.minimum(examples.ranks(0) % FOLDS, scored)
+    costly = head.per_class or head.projected or features.shape[1] > WIDEST_FOR_FOLDS
+    scored, ranks = 1 if costly else FOLDS, examples.ranks(0)
+    folds = np.minimum(ranks % 5, 1) if costly else ranks % FOLDS
     folds[examples.counts()[labels] == 1] = scored  # a lone image cannot be held out
 
-    def gather(fold: int) -> Statistics:
-        return head.statistics(encoder, features[folds == fold], labels[folds == fold], classes)
+    def gather(chosen: np.ndarray) -> Statistics:
+        return head.statistics(encoder, features[chosen], labels[chosen], classes)
 
-    base = gather(scored) + before.widened(classes) if before else gather(scored)
-    parts = {fold: gather(fold) for fold in range(scored) if fold in folds}
-    scores = [
-        head.readout(encoder, sum((parts[other] for other in parts if other != fold), base))(features[folds == fold])
-        for fold in parts
-    ]
-    order = [labels[folds == fold] for fold in parts]
-    return sum(parts.values(), base), HeldOut(np.concatenate(scores), np.concatenate(order)) if parts else None
+    used = np.unique(folds[folds < scored])
+    total = gather(folds == scored) + before.widened(classes) if before else gather(folds == scored)
+    parts = [gather(folds == fold) for fold in used]
+    later = [*accumulate(parts[:0:-1])][::-1]  # later[n] sums the parts after the nth
+    scores = []
+    for fold, part, rest in zip_longest(used, parts, later):
+        scores.append(head.readout(encoder, total + rest if rest else total)(features[folds == fold]))
+        total += part
+    if not scores:
+        return total, None
+    return total, HeldOut(np.concatenate(scores), np.concatenate([labels[folds == fold] for fold in used]))
 
 
 def consolidate(task: Task, folder: Path, workspace: Workspace) -> Candidate:

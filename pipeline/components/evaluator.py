@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ... import GrowheadError, metrics
-from ...metrics.calibration import best_temperature, log_loss_curve
+from ...metrics.calibration import best_temperature, overconfidence_curve
 from ..artifacts.stages import Stage
 from ..console import listing, notice
 from ..data.datasets import Dataset
@@ -22,8 +22,8 @@ def calibrate(held_out: HeldOut | None, earlier: Sequence[float]) -> tuple[float
     """The temperature, and the evidence for it: that of earlier updates plus this one's."""
     if held_out is None:
         return 1.0, []
-    curve = log_loss_curve(held_out.scores, held_out.labels) + (np.array(earlier) if earlier else 0)
-    return best_temperature(curve, held_out.scores), curve.tolist()
+    curve = overconfidence_curve(held_out.scores, held_out.labels) + (np.array(earlier) if earlier else 0)
+    return best_temperature(curve), curve.tolist()
 
 
 def accuracy_by_name(scores: np.ndarray, labels: np.ndarray, classes: Sequence[str]) -> dict[str, float]:

@@ -18,13 +18,15 @@ def _checked_onnx(extractor: keras.Model) -> bytes:
 
     from .to_onnx import to_onnx
 
+    def depths(images: tf.Tensor) -> dict[str, tf.Tensor]:
+        return {f"depth_{n}": x for n, x in enumerate(keras.tree.flatten(extractor(tf.cast(images, "float32"))))}
+
     shape = extractor.inputs[0].shape
-    content = to_onnx(lambda x: extractor(tf.cast(x, "float32")), tf.TensorSpec(shape, "uint8", "images"))
+    content = to_onnx(depths, tf.TensorSpec(shape, "uint8", "images")).SerializeToString()
     probe = np.random.default_rng(0).integers(0, 256, (2, *shape[1:]), np.uint8)
-    received = onnxruntime.InferenceSession(content.SerializeToString()).run(None, {"images": probe})
-    expected = keras.tree.flatten(extractor(probe.astype("float32")))
-    np.testing.assert_allclose(np.hstack(received), np.hstack(expected), atol=2e-2)
-    return content.SerializeToString()
+    received = onnxruntime.InferenceSession(content).run(None, {"images": probe})
+    np.testing.assert_allclose(np.hstack(received), np.hstack(list(depths(probe).values())), atol=2e-2)
+    return content
 
 
 def write_extractor(settings: Settings, folder: Path) -> None:

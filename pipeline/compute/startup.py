@@ -40,4 +40,5 @@ def start_keras() -> None:
             import tensorflow as tf
 
             tf.config.list_physical_devices()
-    logging.getLogger("tensorflow").setLevel(logging.ERROR)
+    for name in ("tensorflow", "absl"):
+        logging.getLogger(name).setLevel(logging.ERROR)

@@ -57,6 +57,10 @@ def decode(content: bytes | Path, size: int) -> np.ndarray:
         raise UnreadableError(f"it cannot be read ({error})") from None
 
 
+def from_pillow(image: Image.Image) -> np.ndarray:
+    return np.asarray(_to_rgb(ImageOps.exif_transpose(image)))
+
+
 def resize(pixels: np.ndarray, size: int) -> np.ndarray:
     """An image from `as_images`, treated as its file would be."""
     if pixels.shape == (size, size, 3):

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL.Image import Image
 
 from ... import GrowheadError
-from .decoding import as_images
+from .decoding import as_images, from_pillow
 from .examples import Examples, Source
 from .folders import files_under, read_class_folders
 from .names import tidy
@@ -37,7 +38,7 @@ def _dataset_items(dataset: Any) -> Iterator[tuple[np.ndarray, Any]]:
 
 def as_sources(images: Any) -> list[Source]:
     """Files and folders, or one image, or a batch, a list or a data set of images."""
-    if _is_path(images) or hasattr(images, "getbands"):
+    if _is_path(images) or isinstance(images, Image):
         images = [images]
     elif hasattr(images, "as_numpy_iterator"):
         images = [image for image, _ in _dataset_items(images)]
@@ -46,9 +47,10 @@ def as_sources(images: Any) -> list[Source]:
         return list(as_images(array[None] if _is_one_image(array.shape) else array))
     sources: list[Source] = []
     for item in images:
-        if not _is_path(item):
-            pixels = item.convert("RGBA") if hasattr(item, "getbands") else item  # a Pillow image
-            sources.append(as_images(np.asarray(pixels)[None])[0])
+        if isinstance(item, Image):
+            sources.append(from_pillow(item))
+        elif not _is_path(item):
+            sources.append(as_images(np.asarray(item)[None])[0])
         elif (path := Path(item).expanduser()).is_dir():
             sources += files_under(path)
         elif path.exists():

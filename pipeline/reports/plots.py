@@ -42,7 +42,7 @@ def heat_maps(matrices: Mapping[str, Matrix], rows: str, columns: str, unit: str
         for i, n in np.argwhere(~np.isnan(cells)) if count <= 12 else ():
             colour = "white" if cells[i, n] < 55 else "black"
             axes.text(n + 1, i + 1, f"{cells[i, n]:.0f}", ha="center", va="center", color=colour, fontsize=8)
-    figure.colorbar(image, ax=panels, label=unit, shrink=0.8, aspect=30)
+    figure.colorbar(image, ax=panels[:COLUMNS], label=unit, shrink=0.8, aspect=30)
     return _png(figure)
 
 

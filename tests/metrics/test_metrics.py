@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from growhead import metrics
-from growhead.metrics.calibration import best_temperature, log_loss_curve
+from growhead.metrics.calibration import best_temperature, overconfidence_curve
 
 # Tasks of two classes and one. Image 1 is right only within its task; image 2 is wrong either way.
 SCORES = np.array([[3.0, 1, 2], [1, 2, 3], [2, 1, 0], [0, 1, 2]])
@@ -55,11 +55,13 @@ def test_temperature_is_recovered_from_evidence_added_in_parts():
     random = np.random.default_rng(0)
     logits = random.normal(0, 2, (4000, 4))
     labels = (logits + random.gumbel(size=logits.shape)).argmax(1)
-    curve = log_loss_curve(7 * logits[:2000], labels[:2000]) + log_loss_curve(7 * logits[2000:], labels[2000:])
-    assert best_temperature(curve, 7 * logits[2000:]) == pytest.approx(7, rel=0.12)
+    curve = overconfidence_curve(7 * logits[:2000], labels[:2000]) + overconfidence_curve(
+        7 * logits[2000:], labels[2000:]
+    )
+    assert best_temperature(curve) == pytest.approx(7, rel=0.12)
 
 
 def test_flawless_evidence_does_not_give_certainty():
     scores, labels = np.tile([5.0, 0.0], (20, 1)), np.zeros(20, int)
-    confidence = metrics.softmax(scores / best_temperature(log_loss_curve(scores, labels), scores)).max()
-    assert confidence == pytest.approx(20 / 21, abs=0.02)
+    confidence = metrics.softmax(scores / best_temperature(overconfidence_curve(scores, labels))).max()
+    assert confidence == pytest.approx(19.5 / 20, abs=0.003)

@@ -145,3 +145,20 @@ def test_caltech_in_four_calls_with_defaults(tmp_path):
         growhead.learn(tmp_path / "model", tmp_path / str(call))
     result = growhead.load(tmp_path / "model").evaluate(data / "test")
     assert result["accuracy"] >= 0.95 and result["expected_calibration_error"] < 0.05
+
+
+def test_held_out_scores_come_from_heads_that_never_saw_those_images():
+    from growhead.models.closed_form import HEADS
+    from growhead.pipeline.components.consolidator import cross_validate
+    from growhead.pipeline.data.examples import Examples
+
+    x, y, head = np.random.default_rng(0).normal(size=(40, 6)), np.arange(40) % 2, HEADS["gaussian"]
+    examples, encoder = Examples(list(x), y, ["a", "b"]), head.encoder([6], 0, 0)
+    folds = examples.ranks(0) % 10
+    expected = [
+        head.readout(encoder, head.statistics(encoder, x[folds != n], y[folds != n], 2))(x[folds == n])
+        for n in range(10)
+    ]
+    np.testing.assert_allclose(
+        cross_validate(head, encoder, None, x, examples)[1].scores, np.vstack(expected), atol=1e-5
+    )

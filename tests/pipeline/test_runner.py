@@ -98,6 +98,12 @@ def test_a_finished_run_is_left_alone_and_a_changed_one_refused(finished_run, tm
     assert "Final accuracy" in cli(f"--flagfile={run / 'config.flags'}", f"--output_dir={run}").out
     refusal = cli("run", *as_flags(FINISHED), "--epochs=3", f"--output_dir={run}", status=2)
     assert "--epochs was 2, now 3" in refusal.err
+    np.savez(
+        tmp_path / "other.npz",
+        **{f"{k}_{s}": v for k, v in zip("xy", (np.zeros((9, 8, 8)), range(9))) for s in ("train", "test")},
+    )
+    with pytest.raises(GrowheadError, match="other images"):
+        growhead.run(run, **FINISHED | {"dataset": tmp_path / "other.npz"})
     assert snapshot(run) == before
     (run / "stages/003/fisher.npz").write_bytes(b"")
     with pytest.raises(GrowheadError, match="fisher.npz is damaged"):

@@ -8,7 +8,13 @@ SMALL = DIGITS | {"tasks": "2x2"}
 
 
 def test_a_sweep_shares_stages_sheds_weights_and_resumes(tmp_path, cli, monkeypatch):
-    flags = [*as_flags(SMALL), "--methods=naive,predkd", "--seeds=0,1", f"--output_dir={tmp_path / 's'}"]
+    flags = [
+        *as_flags(SMALL),
+        "--methods=naive,predkd",
+        "--seeds=0,1",
+        "--shed_weights",
+        f"--output_dir={tmp_path / 's'}",
+    ]
     stopped = cli("sweep", *flags, "--budget_minutes=0.005")
     assert "time budget is spent" in stopped.err and "No run has finished" in stopped.out
     printed = cli("sweep", *flags)
