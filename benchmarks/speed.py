@@ -41,7 +41,7 @@ def main() -> None:
         parser.error("these tables need --photos")
     if options.tables != ["commands"]:
         options.peers = options.peers or install_peers()
-        print("Matrix products:", ", ".join(measure(options.peers, WORKERS / "ceiling.py").output.splitlines()))
+    print("Matrix products:", ", ".join(measure(sys.executable, WORKERS / "ceiling.py").output.splitlines()))
     for name in options.tables:
         with tempfile.TemporaryDirectory() as scratch:
             TABLES[name](options, Path(scratch))

@@ -11,8 +11,8 @@ import numpy as np
 from processes import GROWHEAD, WORKERS, heading, measure, show
 
 WORK = {
-    "predkd": {"network": "resnet18", "size": 32, "ewc": False, "steps": 10},
-    "predkd+ewc": {"network": "resnet18", "size": 32, "ewc": True, "steps": 10},
+    "predkd": {"network": "resnet18", "size": 32, "ewc": False, "steps": 20},
+    "predkd+ewc": {"network": "resnet18", "size": 32, "ewc": True, "steps": 20},
     "cifar_stem": {"network": "resnet18_cifar", "size": 32, "ewc": False, "steps": 2},
     "pretrained_128": {"network": "pretrained", "size": 128, "ewc": False, "steps": 2},
 }
@@ -29,7 +29,8 @@ def cpu(options: Namespace, scratch: Path) -> None:
     for name in options.work:
         job = WORK[name] | {"runs": options.runs}
         speeds = {"growhead": _speed(sys.executable, "growhead", job)}
-        if job["network"] == "resnet18":
+        if name == "predkd":
+            speeds["growhead, float32"] = _speed(sys.executable, "growhead", job | {"precision": "float32"})
             speeds["growhead, oneDNN off"] = _speed(sys.executable, "growhead", job, TF_ENABLE_ONEDNN_OPTS="0")
         for precision in ("float32", "bfloat16"):
             peer_job = job | {"bfloat16": precision == "bfloat16"}

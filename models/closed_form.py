@@ -29,6 +29,12 @@ def _shrunk(covariance: np.ndarray, pull: float) -> np.ndarray:
     return shrunk
 
 
+def _inverse(positive: np.ndarray) -> np.ndarray:
+    """Through the Cholesky factor, at a third of the cost of a general inverse."""
+    upper = linalg.lapack.dpotri(linalg.cholesky(positive.T, overwrite_a=True, check_finite=False), overwrite_c=True)[0]
+    return upper + np.triu(upper, 1).T
+
+
 def _deviations(statistics: Statistics) -> np.ndarray:
     """The floor keeps features that hardly vary from being blown up."""
     deviations = np.sqrt(statistics.scatter.diagonal() / max(statistics.freedom, 1))
@@ -58,7 +64,7 @@ def gaussian(statistics: Statistics) -> Solution:
     scale, samples = _deviations(statistics)[:, None], max(statistics.freedom, 1)
     covariance = statistics.scatter / (scale * samples) / scale.T
     pull = oas_shrinkage(covariance, samples)
-    precision = linalg.inv(_shrunk(covariance, pull), overwrite_a=True, assume_a="pos")
+    precision = _inverse(_shrunk(covariance, pull))
     seen = np.vdot(precision, covariance)  # an image's squared distance when it is part of the covariance
     fresh = seen / max(1 - (1 - pull) * seen / samples, 1 / samples)  # left out, by Sherman-Morrison
     return _discriminant(statistics, lambda x: precision @ (x / scale) / scale, fresh)

@@ -16,6 +16,7 @@ settings = Settings(
     image_size=job.size,
     epochs=job.runs + 1,
     fisher_examples=8,
+    precision=getattr(job, "precision", "auto"),
 )
 workspace = Workspace(capacity=100, log=lambda scalars, step: speeds.append(scalars["train/images_per_second"]))
 with tempfile.TemporaryDirectory() as folder:

@@ -9,7 +9,7 @@ import numpy as np
 BATCH, CLASSES = 128, 10
 MEAN, DEVIATION = (0.5071, 0.4865, 0.4409), (0.2673, 0.2564, 0.2762)
 
-# network, size, ewc, steps, runs; for peers also bfloat16
+# network, size, ewc, steps, runs; for peers bfloat16; for growhead perhaps precision
 job = SimpleNamespace(**json.loads(sys.argv[1]))
 
 

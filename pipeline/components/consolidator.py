@@ -1,5 +1,6 @@
 """The analytic method: adds a task to the class statistics while its images still exist."""
 
+import math
 import time
 from itertools import accumulate, zip_longest
 from pathlib import Path
@@ -20,6 +21,7 @@ from .types import Candidate, HeldOut, Task, Workspace
 
 # With fewer folds the held-out heads are weaker than the final one, and confidences come out too low.
 FOLDS = 10
+ENOUGH_HELD_OUT = 400  # images; a large batch stops after the folds that reach this
 WIDEST_FOR_FOLDS = 2500  # features; a solve costs their cube
 
 
@@ -50,8 +52,8 @@ def cross_validate(
     """
     labels, classes = examples.labels, len(examples.class_names)
     costly = head.per_class or head.projected or features.shape[1] > WIDEST_FOR_FOLDS
-    scored, ranks = 1 if costly else FOLDS, examples.ranks(0)
-    folds = np.minimum(ranks % 5, 1) if costly else ranks % FOLDS
+    scored = 1 if costly else min(math.ceil(FOLDS * ENOUGH_HELD_OUT / len(labels)), FOLDS)
+    folds = np.minimum(examples.ranks(0) % (5 if costly else FOLDS), scored)
     folds[examples.counts()[labels] == 1] = scored  # a lone image cannot be held out
 
     def gather(chosen: np.ndarray) -> Statistics:

@@ -1,8 +1,11 @@
 """The analytic method's frozen backbone."""
 
+import os
 import shutil
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.util import find_spec
 from pathlib import Path
 from weakref import WeakKeyDictionary
@@ -43,6 +46,32 @@ def create_extractor(settings: Settings, folder: Path) -> None:
                 seal(shutil.copytree(folder, scratch), {})
 
 
+Run = Callable[[np.ndarray], list[np.ndarray]]
+
+
+def _on_onnx_runtime(path: Path, images_per_call: int) -> Run:
+    """Each core takes its own few images, which beats sharing out every layer."""
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level, options.intra_op_num_threads = 3, 1
+    session = onnxruntime.InferenceSession(path.read_bytes(), options)
+    pool = ThreadPoolExecutor(os.cpu_count())
+
+    def run(batch: np.ndarray) -> list[np.ndarray]:
+        pieces = np.split(batch, range(images_per_call, len(batch), images_per_call))
+        outputs = pool.map(lambda piece: session.run(None, {"images": piece}), pieces)
+        return [np.concatenate(depth) for depth in zip(*outputs)]
+
+    return run
+
+
+def _on_keras(path: Path, batch_size: int) -> Run:
+    from ..compute import keras_models
+
+    return partial(keras_models.predict, keras_models.load_keras(path), batch_size=batch_size)
+
+
 class Extractor:
     """Runs on ONNX Runtime where there is no GPU, which spares the seconds that Keras takes to start."""
 
@@ -50,20 +79,12 @@ class Extractor:
         self._size = image_size
         self._remembered: WeakKeyDictionary[Examples, np.ndarray] = WeakKeyDictionary()
         if (folder / layout.FAST_EXTRACTOR).exists() and not shutil.which("nvidia-smi"):
-            import onnxruntime
-
-            options = onnxruntime.SessionOptions()
-            options.log_severity_level = 3
-            options.add_session_config_entry("session.force_spinning_stop", "1")  # decoding needs the cores too
-            session = onnxruntime.InferenceSession((folder / layout.FAST_EXTRACTOR).read_bytes(), options)
-            self._batch_size = max(4, 2**17 // image_size**2)  # small enough for the cache
-            self._run = lambda batch: session.run(None, {"images": batch})
+            images_per_call = min(max(2, 2**16 // image_size**2), 32)  # few enough for a core's cache
+            self._batch_size = 16 * images_per_call * (os.cpu_count() or 1)
+            self._run = _on_onnx_runtime(folder / layout.FAST_EXTRACTOR, images_per_call)
         else:
-            from ..compute import keras_models
-
-            model = keras_models.load_keras(folder / layout.EXTRACTOR)
             self._batch_size = 32
-            self._run = lambda batch: keras_models.predict(model, batch, self._batch_size)
+            self._run = _on_keras(folder / layout.EXTRACTOR, self._batch_size)
 
     @cached_property
     def depth_widths(self) -> list[int]:

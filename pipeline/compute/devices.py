@@ -27,13 +27,16 @@ def _gpu(backend: str, name: str, compute_capability: float) -> Hardware:
     return Hardware(backend, True, name, precision)
 
 
+def one_dnn_is_off() -> bool:
+    return os.environ.get("TF_ENABLE_ONEDNN_OPTS") in ("0", "false")
+
+
 def _cpu(backend: str) -> Hardware:
     info = Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else []
     facts = {key.strip(): value.strip() for key, _, value in (line.partition(":") for line in lines)}
-    # Only oneDNN has bfloat16 kernels. TensorFlow turns it on for CPUs with these instructions.
-    one_dnn = backend == "tensorflow" and os.environ.get("TF_ENABLE_ONEDNN_OPTS") not in ("0", "false")
-    bfloat16 = one_dnn and "avx512_bf16" in facts.get("flags", "").split()
+    # Only oneDNN has bfloat16 kernels.
+    bfloat16 = backend == "tensorflow" and not one_dnn_is_off() and "avx512_bf16" in facts.get("flags", "").split()
     name = f"{os.cpu_count()} cores of {facts.get('model name', 'a CPU')}"
     return Hardware(backend, False, name, "bfloat16" if bfloat16 else "float32")
 

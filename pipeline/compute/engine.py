@@ -12,7 +12,7 @@ from ...configs.settings import Settings
 from ...losses import diagonal_fisher
 from ...models.graph import Substitute, Tensor
 from ...models.small_maps import as_matrix_products
-from .devices import hardware
+from .devices import hardware, one_dnn_is_off
 from .network import Network, Outputs, Weights
 from .objective import Lesson, Objective
 from .step import Differentiate, State, Step
@@ -39,7 +39,8 @@ class Engine(ABC):
         self._add_fisher = self.compile(self._fisher_step)
 
     def fast_paths(self) -> list[Substitute]:
-        return [as_matrix_products(largest_output=2)]
+        # oneDNN's convolutions are the quicker from 4x4 maps up; TensorFlow's own only from 8x8.
+        return [as_matrix_products(largest_output=4 if one_dnn_is_off() else 2)]
 
     @abstractmethod
     def compile(self, function: Callable[..., Any]) -> Callable[..., Any]: ...

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import platform
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,6 +32,8 @@ def start_keras() -> None:
     # Several runs may share a GPU, so none takes all its memory.
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    if platform.machine() in ("x86_64", "AMD64"):  # TensorFlow leaves it off on some CPUs where it gains
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     if not find_spec("tensorflow"):
         os.environ.setdefault("KERAS_BACKEND", "jax")
     with silenced():

@@ -88,7 +88,16 @@ def test_dinov2_survives_saving_at_another_size_even_after_training(tmp_path):
 
 @pytest.mark.parametrize(
     ("side", "kernel", "stride", "padding"),
-    [(2, 3, 1, "same"), (4, 3, 2, "same"), (4, 3, 2, 1), (4, 1, 2, "valid"), (1, 3, 1, "same"), (3, 5, 2, 2)],
+    [
+        (2, 3, 1, "same"),
+        (4, 3, 1, "same"),
+        (8, 3, 2, 1),
+        (4, 3, 2, "same"),
+        (4, 3, 2, 1),
+        (4, 1, 2, "valid"),
+        (1, 3, 1, "same"),
+        (3, 5, 2, 2),
+    ],
 )
 def test_matrix_products_equal_convolution(side, kernel, stride, padding):
     explicit = [layers.ZeroPadding2D(padding)] if isinstance(padding, int) else []
@@ -97,7 +106,7 @@ def test_matrix_products_equal_convolution(side, kernel, stride, padding):
     )
     model = keras.Sequential([keras.Input((side, side, 3)), *explicit, convolution])
     inputs, x = keras.Input((side, side, 3)), IMAGES[:, :side, :side]
-    fast = keras.Model(inputs, graph.replay(model, inputs, small_maps.as_matrix_products(2))[0])
+    fast = keras.Model(inputs, graph.replay(model, inputs, small_maps.as_matrix_products(4))[0])
     assert isinstance(fast.layers[-1], small_maps.MatrixConvolution)
     np.testing.assert_allclose(fast(x), model(x), atol=1e-5)
 
