@@ -21,8 +21,7 @@ from processes import heading, show
 
 CANDIDATES = [
     *((ANALYTIC_BACKBONE, size) for size in (128, 192, 224)),
-    ("hf://timm/resnet50.a1_in1k", 160),
-    *(("hf://facebook/dinov2-small", size) for size in (140, 168)),
+    ("hf://facebook/dinov2-small", 168),
 ]
 
 

@@ -12,6 +12,8 @@ from growhead.configs.settings import ANALYTIC_SIZE
 from PIL import Image
 from processes import GROWHEAD, WORKERS, Finished, heading, measure, show, typical
 
+NATIVE_SIZE = 224  # that the ResNet was trained at
+
 
 def _accuracy(finished: Finished) -> str:
     rows = list(csv.DictReader(finished.output.splitlines()))
@@ -28,36 +30,33 @@ def _enlarged(sources: list[Path], folder: Path) -> None:
 
 
 def side_by_side(options: Namespace, scratch: Path) -> None:
-    train, test = options.photos / "train", options.photos / "test"
+    train, test, large = options.photos / "train", options.photos / "test", scratch / "large"
     weights = huggingface_hub.hf_hub_download("timm/resnet18.tv_in1k", "model.safetensors")
     for folder in sorted(test.iterdir()):
-        _enlarged(sorted(folder.iterdir())[:1], scratch / "large" / folder.name)
-    cold = measure(GROWHEAD, "learn", scratch / "cold", train, XDG_CACHE_HOME=str(scratch), HF_HUB_CACHE=_hub())
+        _enlarged(sorted(folder.iterdir())[:1], large / folder.name)
+    new_cache = {"XDG_CACHE_HOME": str(scratch), "HF_HUB_CACHE": huggingface_hub.constants.HF_HUB_CACHE}
 
     def ours(command: str, photos: Path) -> Finished:
-        def once(index: int) -> Finished:
-            return measure(GROWHEAD, command, scratch / f"ours{index}", photos, XDG_CACHE_HOME=str(scratch))
+        return typical(options.runs, lambda n: measure(GROWHEAD, command, scratch / f"ours{n}", photos, **new_cache))
 
-        return typical(options.runs, once)
+    def theirs(command: str, photos: Path, size: int) -> Finished:
+        (scratch / str(size)).mkdir(exist_ok=True)
+        worker = options.peers, WORKERS / "avalanche_photos.py", command, weights, size, scratch / str(size)
+        return typical(options.runs, lambda _: measure(*worker, photos))
 
-    def theirs(command: str, photos: Path) -> Finished:
-        worker = options.peers, WORKERS / "avalanche_photos.py", command, weights, ANALYTIC_SIZE
-        return typical(options.runs, lambda _: measure(*worker, scratch, photos))
-
-    heading("Command", "growhead (s)", "Avalanche (s)", "growhead is", "Accuracy (%)", "Peak MB")
-    for command, photos in (("learn", train), ("predict", test), ("predict", scratch / "large")):
-        a, b = ours(command, photos), theirs(command, photos)
-        label = f"{command}, {len(list(photos.glob('*/*')))} photos" + " of 12 MP" * (photos.name == "large")
-        accuracy = f"{_accuracy(a)} against {_accuracy(b)}" if photos == test else ""
-        memory = f"{a.megabytes:.0f} against {b.megabytes:.0f}"
-        show(label, f"{a.seconds:.1f}", f"{b.seconds:.1f}", f"{b.seconds / a.seconds:.1f}x", accuracy, memory)
+    first_use = measure(GROWHEAD, "learn", scratch / "first", train, **new_cache)
+    heading("Command", "Tool", "Seconds", "growhead is", "Accuracy (%)", "Peak MB")
+    for command, photos in (("learn", train), ("predict", test), ("predict", large)):
+        label = f"`{command}`, {len(list(photos.glob('*/*')))} photos" + " of 12 MP" * (photos == large)
+        tools = {"growhead": ours(command, photos)}
         if command == "learn":
-            ratio = f"{b.seconds / cold.seconds:.1f}x"
-            show("the same, first use (one run)", f"{cold.seconds:.1f}", "", ratio, "", f"{cold.megabytes:.0f}")
-
-
-def _hub() -> str:
-    return huggingface_hub.constants.HF_HUB_CACHE
+            tools["growhead, first use (one run)"] = first_use
+        for size in (ANALYTIC_SIZE,) if photos == large else (ANALYTIC_SIZE, NATIVE_SIZE):
+            tools[f"Avalanche, {size} px"] = theirs(command, photos, size)
+        for tool, finished in tools.items():
+            ratio = f"{finished.seconds / tools['growhead'].seconds:.1f}x" if "Avalanche" in tool else ""
+            accuracy = _accuracy(finished) if photos == test else ""
+            show(label, tool, f"{finished.seconds:.1f}", ratio, accuracy, f"{finished.megabytes:.0f}")
 
 
 def _noise_classes(folder: Path, classes: int) -> Path:

@@ -9,13 +9,7 @@ from .options import Options, option
 from .settings import PRETRAINED_RESNET
 
 # A few hundred photos call for gentle fine-tuning, not the paper's 250 epochs from scratch.
-FINE_TUNING = {
-    "backbone": PRETRAINED_RESNET,
-    "image_size": 128,
-    "epochs": 10,
-    "batch_size": 32,
-    "learning_rate": 1e-4,
-}
+FINE_TUNING = {"backbone": PRETRAINED_RESNET, "image_size": 128, "epochs": 10, "batch_size": 32, "learning_rate": 1e-4}
 TUNING_PROTOCOL: dict[str, Any] = {"tasks": "4x10", "validation": 0.1}  # "A Closer Look", section 5
 
 

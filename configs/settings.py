@@ -14,13 +14,7 @@ PRETRAINED_RESNET = "hf://timm/resnet18.tv_in1k"
 ANALYTIC_BACKBONE, ANALYTIC_SIZE = PRETRAINED_RESNET, 192
 
 # Nothing but the terms reads these, so they cannot affect a first task.
-TERM_SETTINGS = (
-    "method",
-    *(f"{term}_weight" for term in TERMS),
-    "temperature",
-    "featkd_layer",
-    "fisher_examples",
-)
+TERM_SETTINGS = ("method", *(f"{term}_weight" for term in TERMS), "temperature", "featkd_layer", "fisher_examples")
 
 
 @dataclass(frozen=True)

@@ -80,12 +80,7 @@ def _news(data: Examples, settings: Settings, parent: Stage | None, options: Lea
 
 
 def _update(
-    model: Path,
-    data: Examples,
-    test: Examples | None,
-    settings: Settings,
-    parent: Stage | None,
-    options: Learning,
+    model: Path, data: Examples, test: Examples | None, settings: Settings, parent: Stage | None, options: Learning
 ) -> Update:
     known = parent.manifest.classes if parent else []
     data = _news(data, settings, parent, options)

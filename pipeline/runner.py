@@ -8,7 +8,7 @@ from contextlib import closing
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .. import GrowheadError
 from ..configs import flagfiles, flags
@@ -27,11 +27,21 @@ from .reports.grouping import read_results
 from .reports.results import Results, summarise
 from .stage import learn_task
 
+if TYPE_CHECKING:
+    from .reports.tensorboard import TensorBoardLog
+
 
 def open_dataset(benchmark: Benchmark) -> datasets.Dataset:
     if datasets.needs_tfds(benchmark.dataset):
         from . import compute  # noqa: F401  (starts TensorFlow quietly before TFDS does so loudly)
     return datasets.load_dataset(benchmark)
+
+
+def _open_log(folder: Path, config: dict[str, Any]) -> "TensorBoardLog":
+    from . import compute  # noqa: F401  (starts TensorFlow quietly before TensorBoard does so loudly)
+    from .reports.tensorboard import TensorBoardLog
+
+    return TensorBoardLog(folder / layout.TENSORBOARD, config)
 
 
 def _refuse_changes(folder: Path, config: dict[str, Any]) -> None:
@@ -56,13 +66,12 @@ def _refuse_other_data(folder: Path, record: dict[str, Any], dataset: datasets.D
 def _finished_stages(folder: Path) -> list[Stage]:
     paths = layout.numbered(folder / layout.STAGES)
     try:
-        stages = [
+        return [
             Stage.open(layout.stage_path(folder, number), check_files=number in (1, len(paths)))
             for number in range(1, len(paths) + 1)
         ]
     except DamagedError as error:
         raise DamagedError(f"{error} Delete that stage and the later ones, then run again.") from None
-    return stages
 
 
 def run_benchmark(
@@ -73,8 +82,6 @@ def run_benchmark(
     dataset: datasets.Dataset,
     deadline: float = math.inf,
 ) -> Results:
-    from .reports.tensorboard import TensorBoardLog  # slow to import
-
     tasks = datasets.split_classes(dataset, benchmark, settings.seed)
     if datasets.is_local(benchmark.dataset):
         benchmark = replace(benchmark, dataset=str(Path(benchmark.dataset).expanduser().resolve()))
@@ -98,12 +105,10 @@ def run_benchmark(
             notice(f"{len(stages)} of {len(tasks)} tasks are already finished in {folder}.")
         if len(stages) == len(tasks):
             return publish()
-        if not settings.analytic:
-            from . import compute  # noqa: F401  (before TensorBoard, which would start TensorFlow loudly)
         evaluator = TaskEvaluator(dataset, tasks, settings.image_size)
-        with closing(TensorBoardLog(folder / layout.TENSORBOARD, config)) as log:
+        with closing(_open_log(folder, config)) as log:
             capacity = sum(benchmark.task_sizes)
-            workspace = Workspace(False, execution.reuse, execution.saved_model, capacity, deadline, log.scalars)
+            workspace = Workspace(**asdict(execution), capacity=capacity, deadline=deadline, log=log.scalars)
             for number in range(len(stages) + 1, len(tasks) + 1):
                 if time.monotonic() > deadline:
                     raise OutOfTime
@@ -124,9 +129,5 @@ def run(output_dir: str | os.PathLike[str] | None = None, **options: Any) -> Res
     """`growhead run`: keywords are its flags, `flagfile` included. Returns what `results.json` holds."""
     given = flags.gather(options, Benchmark, Settings, Execution, Output)
     folder = Output.pick(given | ({"output_dir": output_dir} if output_dir else {})).folder
-    benchmark, execution, settings = (
-        Benchmark.pick(given),
-        Execution.pick(given),
-        resolve(Settings.pick(given)),
-    )
+    benchmark, execution, settings = (Benchmark.pick(given), Execution.pick(given), resolve(Settings.pick(given)))
     return run_benchmark(folder, benchmark, settings, execution, open_dataset(benchmark))

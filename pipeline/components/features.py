@@ -6,7 +6,6 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cached_property, partial
-from importlib.util import find_spec
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
@@ -22,24 +21,18 @@ from ..data.examples import Examples
 
 def create_extractor(settings: Settings, folder: Path) -> None:
     """Writes the extractor's files. Converting a downloaded backbone is slow, so the result is cached."""
-    key = [
-        __version__,
-        settings.backbone,
-        settings.image_size,
-        settings.normalization,
-        bool(find_spec("tf2onnx")),
-    ]
+    key = [__version__, settings.backbone, settings.image_size, settings.normalization]
     cache = layout.cached_extractor(digest_of(key)) if "://" in settings.backbone else None
     if cache:
         with suppress(DamagedError, OSError):
             for name in read_sealed(cache)["files"]:
                 shutil.copyfile(cache / name, folder / name)
             return
-        notice(f"Preparing {settings.backbone}. This is done once.")
+        notice(f"Preparing {settings.backbone} for its first use.")
     from ..compute.extractors import write_extractor
 
     write_extractor(settings, folder)
-    if cache:
+    if cache and (folder / layout.FAST_EXTRACTOR).exists():
         with suppress(OSError), locked(cache.parent):  # a home that cannot be written only costs time
             discard(cache)
             with written_whole(cache) as scratch:
@@ -80,7 +73,7 @@ class Extractor:
         self._remembered: WeakKeyDictionary[Examples, np.ndarray] = WeakKeyDictionary()
         if (folder / layout.FAST_EXTRACTOR).exists() and not shutil.which("nvidia-smi"):
             images_per_call = min(max(2, 2**16 // image_size**2), 32)  # few enough for a core's cache
-            self._batch_size = 16 * images_per_call * (os.cpu_count() or 1)
+            self._batch_size = min(16 * images_per_call * (os.cpu_count() or 1), 1024)
             self._run = _on_onnx_runtime(folder / layout.FAST_EXTRACTOR, images_per_call)
         else:
             self._batch_size = 32

@@ -27,12 +27,7 @@ class Comparison:
 
     def __str__(self) -> str:
         rows = [
-            [
-                name,
-                percent(old := self.before.get(name)),
-                percent(new),
-                percent(None if old is None else old - new),
-            ]
+            [name, percent(old := self.before.get(name)), percent(new), percent(None if old is None else old - new)]
             for name, new in self.after.items()
         ]
         return table(["Test accuracy (%)", "before", "after", "lost"], rows)

@@ -18,10 +18,9 @@ def resolve(settings: Settings) -> Settings:
         backbone = str(path.resolve())
     elif not named and any(mark in backbone for mark in "./\\"):
         raise GrowheadError(f"--backbone: {backbone} does not exist. A Hugging Face name starts with hf://.")
-    size = settings.image_size or {
-        ANALYTIC_BACKBONE: ANALYTIC_SIZE,
-        **dict.fromkeys(SCRATCH_BACKBONES, 32),
-    }.get(backbone)
+    size = settings.image_size or {ANALYTIC_BACKBONE: ANALYTIC_SIZE, **dict.fromkeys(SCRATCH_BACKBONES, 32)}.get(
+        backbone
+    )
     if not size:
         from ..compute.keras_models import native_size
 

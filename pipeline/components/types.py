@@ -23,7 +23,7 @@ class EpochLog(Protocol):
     def __call__(self, scalars: dict[str, float], step: int) -> None: ...
 
 
-class OutOfTime(Exception):  # noqa: N818
+class OutOfTime(Exception):
     """The time budget is spent. All finished epochs are saved."""
 
 

@@ -41,11 +41,7 @@ class Schedule:
         draws = augmentation.draw(random, len(indices), settings.image_size, settings.augment == "paper")
         total = steps * settings.epochs
         rates = [learning_rate(settings.learning_rate, epoch * steps + step, total) for step in range(steps)]
-        return (
-            indices.reshape(steps, -1),
-            draws.reshape(steps, self.batch_size, -1),
-            np.array(rates, np.float32),
-        )
+        return (indices.reshape(steps, -1), draws.reshape(steps, self.batch_size, -1), np.array(rates, np.float32))
 
 
 def train_epoch(engine: Engine, schedule: Schedule, epoch: int, advance: Callable[[int], object]) -> dict[str, float]:

@@ -17,11 +17,7 @@ def write(model: keras.Model, classes: Sequence[str], path: Path) -> None:
     def answer(images: Tensor) -> dict[str, Tensor]:
         probabilities = model(images)
         label = tf.gather(list(classes), tf.argmax(probabilities, axis=1))
-        return {
-            "probabilities": probabilities,
-            "label": label,
-            "confidence": tf.reduce_max(probabilities, axis=1),
-        }
+        return {"probabilities": probabilities, "label": label, "confidence": tf.reduce_max(probabilities, axis=1)}
 
     def from_pixels(images: Tensor) -> dict[str, Tensor]:
         return answer(resize(images, size))

@@ -67,10 +67,7 @@ def pictures(section: Section) -> list[Picture]:
             "confusion",
             "Where the last model sends each task's test images.",
             plots.heat_maps(
-                {row.label: _confusion_shares(row) for row in rows},
-                "True task",
-                "Predicted task",
-                "Images (%)",
+                {row.label: _confusion_shares(row) for row in rows}, "True task", "Predicted task", "Images (%)"
             ),
         ),
     ]

@@ -29,11 +29,7 @@ def _cells(row: Row, unequal_tasks: bool) -> dict[str, str]:
     """With tasks of unequal size the paper's figures are task means, so ours are given that way too."""
     printed = paper_rows(row.runs[0])
     paper = printed[0] if printed else {}
-    cells = {
-        "Method": row.label,
-        "Seeds": str(len(row.runs)),
-        "Accuracy": _spread(row.values("final_accuracy")),
-    }
+    cells = {"Method": row.label, "Seeds": str(len(row.runs)), "Accuracy": _spread(row.values("final_accuracy"))}
     if unequal_tasks:
         cells["Task mean"] = _spread(row.values("task_mean_accuracy"))
     cells["Paper"] = ", ".join(f"{each['accuracy']} (T{each['table']})" for each in printed)

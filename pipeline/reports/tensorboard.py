@@ -35,10 +35,7 @@ class TensorBoardLog:
         scalars |= {f"analysis/{name}": results[name][-1] for name in ("newest_task_accuracy", "recency_bias")}
         scalars |= {f"cka/{layer}": values[-1] for layer, values in results["cka"].items()}
         self.scalars(scalars, number)
-        matrices = {
-            "Among all classes seen": results["global_accuracy"],
-            "Within the task": results["local_accuracy"],
-        }
+        matrices = {"Among all classes seen": results["global_accuracy"], "Within the task": results["local_accuracy"]}
         image = Summary.Image(encoded_image_string=accuracy_matrices(matrices), colorspace=4)
         self._add(Summary(value=[Summary.Value(tag="accuracy_matrices", image=image)]), number)
         self._writer.flush()

@@ -162,3 +162,21 @@ def test_held_out_scores_come_from_heads_that_never_saw_those_images():
     np.testing.assert_allclose(
         cross_validate(head, encoder, None, x, examples)[1].scores, np.vstack(expected), atol=1e-5
     )
+
+
+def test_a_downloaded_backbone_is_converted_once_and_again_if_the_cache_is_damaged(tmp_path, monkeypatch):
+    from growhead.models import backbones, resnet
+
+    loads = []
+
+    def download(settings):
+        loads.append(settings.backbone)
+        return resnet.small_net(16), backbones.SCALINGS["cifar"]
+
+    monkeypatch.setattr("growhead.pipeline.compute.extractors.load_backbone", download)
+    photos, options = write_photos(tmp_path / "p", ["red", "blue"]), TINY | {"backbone": "hf://made/up"}
+    for name, expected_loads in (("a", 1), ("b", 1), ("c", 2)):
+        if name == "c":
+            next(tmp_path.glob(".cache/**/extractor.onnx")).write_text("damaged")
+        growhead.learn(tmp_path / name, photos, **options)
+        assert len(loads) == expected_loads and labels(tmp_path / name)[0] == "red"
