@@ -32,7 +32,8 @@ def test_links_lead_somewhere_and_commands_parse(page):
     text = page.read_text()
     links = re.findall(r"\]\((?!http|#)([^)#]+)", text)
     assert [link for link in links if not (page.parent / link).exists()] == []
-    for line in re.findall(r"^growhead (\w.*)$", text.replace("\\\n", ""), re.MULTILINE):
+    commands = "".join(re.findall(r"```bash(.*?)```", text, re.DOTALL)).replace("\\\n", "")
+    for line in re.findall(r"^growhead (\w.*)$", commands, re.MULTILINE):
         name, *arguments = shlex.split(line, comments=True)
         flags.parse([a for a in arguments if not a.endswith(".flags")], *COMMANDS[name].options, Plugins)
 
