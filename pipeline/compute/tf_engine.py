@@ -21,10 +21,10 @@ map_structure = tf.nest.map_structure
 
 
 def _differentiate(function: Callable[..., Any], weights: list[Tensor]) -> tuple[list[Tensor], Any]:
-    with tf.GradientTape(watch_accessed_variables=False) as tape:
-        tape.watch(weights)
-        loss, extra = function(weights)
-    gradients = tape.gradient(loss, weights, unconnected_gradients="zero")
+    loss, extra = function(weights)
+    # AddN starts from whichever input buffer is free, so only sums of two round the same way every time.
+    pairwise = tf.AggregationMethod.EXPERIMENTAL_TREE
+    gradients = tf.gradients(loss, weights, aggregation_method=pairwise, unconnected_gradients="zero")
     return [tf.convert_to_tensor(gradient) for gradient in gradients], extra
 
 
@@ -34,6 +34,8 @@ def _assign(variables: Any, values: Any) -> None:
 
 class TensorFlowEngine(Engine):
     def __init__(self, classifier: keras.Model, settings: Settings, fast: bool = True) -> None:
+        # This pass would merge `_differentiate`'s sums of two back into one AddN.
+        tf.config.optimizer.set_experimental_options({"arithmetic_optimization": False})
         devices = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
         self._strategy = tf.distribute.MirroredStrategy([device.name for device in devices])
         self.replicas = self._strategy.num_replicas_in_sync

@@ -74,7 +74,12 @@ def test_one_compiled_step_serves_all_tasks_and_the_teacher_never_moves(tmp_path
 
 
 def test_a_killed_run_ends_where_an_uninterrupted_one_does(tmp_path):
-    dropout = [keras.layers.Conv2D(8, 3), keras.layers.BatchNormalization(), keras.layers.Dropout(0.2)]
+    dropout = [
+        keras.layers.Conv2D(8, 3, 2),
+        keras.layers.Conv2D(8, 2),
+        keras.layers.BatchNormalization(),
+        keras.layers.Dropout(0.2),
+    ]
     keras.Sequential([keras.Input((8, 8, 3)), *dropout]).save(tmp_path / "net.keras")
     options = QUICK | FINISHED | {"epochs": 30, "backbone": tmp_path / "net.keras", "saved_model": False}
     command = [*GROWHEAD, *as_flags(options), f"--output_dir={tmp_path / 'killed'}"]
@@ -123,7 +128,7 @@ def test_a_reused_first_task_changes_no_result(finished_run, tmp_path):
     reusing = growhead.run(tmp_path / "a", **QUICK | {"reuse": True}, method="predkd+l2")
     alone = growhead.run(tmp_path / "b", **QUICK, method="predkd+l2")
     assert (reusing["reused_stages"], alone["reused_stages"]) == (1, 0)
-    assert_close(weights_of(tmp_path / "a/stages/003"), weights_of(tmp_path / "b/stages/003"), 1e-5)
+    assert_close(weights_of(tmp_path / "a/stages/003"), weights_of(tmp_path / "b/stages/003"), 0)
 
 
 def test_methods_rank_as_they_should(tmp_path):
