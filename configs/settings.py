@@ -67,6 +67,11 @@ class Settings(Options):
         return tuple(term for word in self.method.split("+") for term in WHOLE_METHODS.get(word, (word,)))
 
     @property
+    def unused_weights(self) -> set[str]:
+        """The weight settings of terms that the method lacks."""
+        return {f"{term}_weight" for term in TERMS if term not in self.terms}
+
+    @property
     def analytic(self) -> bool:
         return self.method == "analytic"
 

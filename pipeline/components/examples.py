@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ... import GrowheadError, __version__
-from ...configs.settings import TERM_SETTINGS, TERMS, Settings
+from ...configs.settings import TERM_SETTINGS, Settings
 from ..artifacts.files import digest_of, file_digest, files_in
 from ..artifacts.stages import Stage
 from ..console import listing
@@ -34,7 +34,7 @@ def _joined(digests: Sequence[bytes]) -> str:
 
 def _fingerprint(settings: Settings, examples: Examples, parent: Stage | None, hold_out: bool) -> str:
     """Leaves out what cannot affect the weights, so that runs which differ only there share them."""
-    unused = {f"{term}_weight" for term in TERMS if term not in settings.terms} if parent else set(TERM_SETTINGS)
+    unused = settings.unused_weights if parent else set(TERM_SETTINGS)
     decisive = {name: value for name, value in asdict(settings).items() if name not in unused}
     if not parent and (local := Path(settings.backbone)).is_absolute():
         decisive["backbone"] = [file_digest(path) for path in (files_in(local) if local.is_dir() else [local])]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ... import GrowheadError
-from ...configs.settings import TERMS, Settings
+from ...configs.settings import Settings
 from ..artifacts import layout
 from ..console import notice
 from .results import Results
@@ -66,8 +66,8 @@ def read_results(sources: Iterable[Path]) -> list[Results]:
 
 def _method_settings(run: Results) -> dict[str, Any]:
     settings = Settings.pick(run["config"])
-    unused = {f"{term}_weight" for term in TERMS if term not in settings.terms}
-    return {name: value for name, value in vars(settings).items() if name not in {"seed", *unused, *SECTION_SETTINGS}}
+    left_out = {"seed", *settings.unused_weights, *SECTION_SETTINGS}
+    return {name: value for name, value in vars(settings).items() if name not in left_out}
 
 
 def _rows(runs: Sequence[Results]) -> list[Row]:
