@@ -50,6 +50,7 @@ class Settings(Options):
     seed: int = option(0, "seeds class order, weights, shuffling and augmentation", most=2**31 - 1)
 
     loss: str = option("bce", "classification loss", choices=("bce", "balanced_bce", "softmax"))
+    balance_over: str = option("task", "classes that balanced_bce's ratio counts", choices=("task", "seen"), added=True)
     predkd_weight: float = option(1.0, "weight of prediction distillation")
     featkd_weight: float = option(5.0, "weight of feature distillation")
     l2_weight: float = option(0.5, "weight of the L2 penalty")

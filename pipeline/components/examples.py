@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Collection, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -82,7 +82,8 @@ def prepare(
     # In order of content, so that neither file names nor the data's source affect the result.
     examples = examples.select(np.lexsort((np.array(examples.digests, "S32"), examples.labels)))
     whole = _fingerprint(settings, settings.unused_weights, examples, parent, hold_out)
-    training = whole if parent else _fingerprint(settings, LATER_SETTINGS, examples, None, hold_out)
+    first = replace(settings, epochs=settings.adapt_epochs or settings.epochs, adapt_epochs=0)
+    training = whole if parent else _fingerprint(first, LATER_SETTINGS, examples, None, hold_out)
     added = len(examples.class_names) - (len(parent.manifest.classes) if parent else 0)
     heads = heads_after(settings, parent, name, added, examples.targets is not None)
     return Task(settings, examples, parent, destination, whole, training, heads)

@@ -94,7 +94,8 @@ class Objective:
         # Under PredKD the teacher, not a target of 0, speaks for the absent classes.
         mask = lesson.present if "predkd" in self._image_terms else seen
         if settings.loss == "balanced_bce":
-            return losses.balanced_bce(logits, labels, mask, lesson.present)
+            counted = seen if settings.balance_over == "seen" else lesson.present
+            return losses.balanced_bce(logits, labels, mask, counted)
         return losses.sigmoid_bce(logits, labels, mask)
 
     def teacher_outputs(self, lesson: Lesson, rows: Rows) -> tuple[Tensor, Tensor]:
