@@ -3,13 +3,13 @@
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from .. import GrowheadError
 from .options import suggest
 from .text import UNDECODED, read_text
 
-RECIPES = Path(__file__).parent
+RECIPES = Path(__file__).resolve().parent
 
 _FLAG = re.compile(
     r"""(?:--?|[–—])(?P<name>[A-Za-z][\w-]*)
@@ -44,24 +44,35 @@ def _read(path: Path) -> list[str]:
     return arguments
 
 
-def expand(arguments: Sequence[str], ignored: Sequence[str] = (), including: tuple[Path, ...] = ()) -> list[str]:
+class Argument(NamedTuple):
+    text: str
+    file: Path | None = None  # None on the command line
+
+    @property
+    def flag(self) -> str:
+        return self.text.lstrip("-").partition("=")[0] if self.text.startswith("-") else ""
+
+
+def expand(texts: Sequence[str], ignored: Sequence[str] = (), including: tuple[Path, ...] = ()) -> list[Argument]:
     """Puts each `--flagfile`'s flags in its place, apart from the `ignored` ones."""
-    expanded: list[str] = []
-    remaining = iter(arguments)
-    for argument in remaining:
-        flag, equals, value = argument.partition("=")
-        if argument == "--":
-            return [*expanded, argument, *remaining]
+    file = including[-1] if including else None
+    expanded: list[Argument] = []
+    remaining = iter(texts)
+    for text in remaining:
+        flag, equals, value = text.partition("=")
+        if text == "--":
+            return [*expanded, *map(Argument, [text, *remaining])]
         if flag in ("--flagfile", "-flagfile"):
-            path = _find(value if equals else next(remaining, ""), including[-1].parent if including else Path())
+            name = value if equals else next(remaining, "")
+            path = _find(name, file.parent if file else Path())
             if path in including:
                 raise GrowheadError(f"{path} includes itself.")
-            wanted = [line for line in _read(path) if line[2:].partition("=")[0] not in ignored]
+            wanted = [line for line in _read(path) if Argument(line).flag not in ignored]
             expanded += expand(wanted, ignored, (*including, path))
         elif flag.startswith("--"):
-            expanded.append(f"--{flag[2:].replace('-', '_')}{equals}{value}")
+            expanded.append(Argument(f"--{flag[2:].replace('-', '_')}{equals}{value}", file))
         else:
-            expanded.append(argument)
+            expanded.append(Argument(text, file))
     return expanded
 
 

@@ -10,18 +10,12 @@ from typing import Any, Self
 
 from .. import GrowheadError
 
+_ACCEPTED_TYPES: dict[type, Any] = {int: numbers.Integral, float: numbers.Real, tuple: (list, tuple)}
 
-def option(
-    default: Any,
-    help: str,
-    *,
-    choices: tuple[str, ...] = (),
-    least: float = 0,
-    most: float = math.inf,
-    added: bool = False,
-) -> Any:
-    """A field of the default's type. A tuple is a flag that may be repeated. `added` is for `Options.identity`."""
-    return field(default=default, metadata={"help": help, "choices": choices, "range": (least, most), "added": added})
+
+def option(default: Any, help: str, *, choices: tuple[str, ...] = (), least: float = 0, most: float = math.inf) -> Any:
+    """A field of the default's type. A tuple is a flag that may be repeated."""
+    return field(default=default, metadata={"help": help, "choices": choices, "range": (least, most)})
 
 
 def suggest(word: str, known: Iterable[str], prefix: str = "") -> str:
@@ -29,17 +23,17 @@ def suggest(word: str, known: Iterable[str], prefix: str = "") -> str:
     return f" Did you mean {prefix}{close[0]}?" if close else ""
 
 
-def _checked(name: str, value: Any, default: Any, rules: Mapping[str, Any]) -> Any:
-    kind = type(default)
+def checked(
+    name: str, value: Any, kind: type, choices: tuple[str, ...] = (), least: float = 0, most: float = math.inf
+) -> Any:
+    """The value of the flag `name` as a `kind`, or an error that names the flag."""
     if isinstance(value, os.PathLike):
         value = os.fspath(value)
-    accepted = {int: numbers.Integral, float: numbers.Real, tuple: (list, tuple)}.get(kind, kind)
-    if not isinstance(value, accepted):  # type: ignore[arg-type]
+    if not isinstance(value, _ACCEPTED_TYPES.get(kind, kind)):
         raise GrowheadError(f"--{name}: expected {kind.__name__}, received {value!r}.")
     value = kind(value)
-    if rules["choices"] and value not in rules["choices"]:
-        raise GrowheadError(f"--{name}: expected one of {', '.join(rules['choices'])}; received {value!r}.")
-    least, most = rules["range"]
+    if choices and value not in choices:
+        raise GrowheadError(f"--{name}: expected one of {', '.join(choices)}; received {value!r}.")
     if kind in (int, float) and not (least <= value <= most and math.isfinite(value)):
         bounds = f"at least {least:g}" if most == math.inf else f"{least:g} to {most:g}"
         raise GrowheadError(f"--{name}: expected {bounds}, received {value}.")
@@ -48,30 +42,22 @@ def _checked(name: str, value: Any, default: Any, rules: Mapping[str, Any]) -> A
 
 @dataclass(frozen=True)
 class Options:
-    def __post_init__(self) -> None:
-        for f in fields(self):
-            object.__setattr__(self, f.name, _checked(f.name, getattr(self, f.name), f.default, f.metadata))
+    """A group of flags. The first line of a group's docstring is its heading in `--helpfull`."""
 
-    def identity(self) -> dict[str, Any]:
-        """Without `added` options at their defaults, so that a new release finds the folders of a stored sweep."""
-        unused = {f.name for f in fields(self) if f.metadata["added"] and getattr(self, f.name) == f.default}
-        return {name: value for name, value in vars(self).items() if name not in unused}
+    def __post_init__(self) -> None:
+        for flag in fields(self):
+            given = getattr(self, flag.name)
+            value = checked(flag.name, given, type(flag.default), flag.metadata["choices"], *flag.metadata["range"])
+            object.__setattr__(self, flag.name, value)
 
     @classmethod
     def names(cls) -> list[str]:
-        return [f.name for f in fields(cls)]
+        return [flag.name for flag in fields(cls)]
 
     @classmethod
     def pick(cls, values: Mapping[str, Any]) -> Self:
         """Built from those of `values` that are its own."""
         return cls(**{name: values[name] for name in cls.names() if name in values})
-
-
-def refuse_unknown(names: Iterable[str], *groups: type[Options]) -> None:
-    known = [name for group in groups for name in group.names()]
-    for name in names:
-        if name not in known:
-            raise GrowheadError(f"Unknown flag --{name}.{suggest(name, known, '--')}")
 
 
 def differences(before: Mapping[str, Any], after: Mapping[str, Any]) -> str:

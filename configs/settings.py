@@ -1,184 +1,154 @@
-"""How a task is learned. A model keeps these between updates."""
+"""How a task is learned, in small groups. Users see one flat list of flags, which a model keeps between updates."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any, Self
 
 from .. import GrowheadError
 from . import registry
-from .options import Options, option, suggest
-from .taps import PATCHES, parse_taps
+from .method import REPLAY, STANDALONE, Method
+from .options import Options, checked, option
+from .taps import parse_taps
 
-TERMS = ("predkd", "featkd", "l2", "ewc")
-ALONE = ("naive", "joint", "feature_extraction", "duplicate")
-# The baselines that replay examples, and what each does with earlier tasks' images.
-REPLAY = {
-    "rehearsal": "keeps training images",
-    "dgr": "generates images like the old ones",
-    "deepinversion": "rebuilds images from the network",
-    "abd": "rebuilds images from the network",
-}
-# The words of a method that are not just the term of that name.
-TERMS_OF = dict.fromkeys([*ALONE, "analytic", "rehearsal", "dgr"], ()) | {"lwf": ("predkd",)}
 FIRST_HEAD = "base"  # the name of a task head that was given none
-HEADS = ("nearest_mean", "gaussian", "fecam", "ranpac")
-SCRATCH_BACKBONES = ("resnet18", "resnet18_cifar", "plain6", "small")
-PRETRAINED_RESNET = "hf://timm/resnet18.tv_in1k"
-ANALYTIC_BACKBONE, ANALYTIC_SIZE = PRETRAINED_RESNET, 192
-
-# These cannot affect the weights that a first task trains.
-LATER_SETTINGS = (
-    *("method", *(f"{term}_weight" for term in TERMS), "temperature", "featkd_layer", "fisher_examples"),
-    *("response_loss", "shared_rate", "branch_layer", "added_nodes", "coreset_size", "generator_steps"),
-    *("head", "projection_width", "min_photos", "features", "flips", "shrinkage"),
-)
+SMALLEST_IMAGE = 8
+NORMALIZATIONS = ("auto", "none", "unit", "signed", "imagenet", "torch", "caffe", "cifar")
+_SUMMANDS = ", ".join(dict.fromkeys([*registry.BUILT_IN_TERMS, "lwf", "analytic", *REPLAY]))
 
 
 @dataclass(frozen=True)
-class Settings(Options):
-    """Training defaults are those of "A Closer Look", section 5."""
+class MethodFlags(Options):
+    """Method"""
 
-    method: str = option(
-        "predkd", f"a sum of {', '.join([*TERMS, 'lwf', 'analytic', *REPLAY])}; or one of {', '.join(ALONE)}"
-    )
-    backbone: str = option("auto", f"{', '.join(SCRATCH_BACKBONES)}, a KerasHub preset (hf://...), or a .keras file")
-    base_model: str = option("", "a classifier to extend: a KerasHub or timm preset, or a .keras file", added=True)
-    image_size: int = option(0, "side in pixels that images are resized to; 0 suits the backbone", most=1024)
-    normalization: str = option(
-        "auto",
-        "pixel scaling; auto suits the backbone, and is none for your own model",
-        choices=("auto", "none", "unit", "signed", "imagenet", "cifar"),
-    )
+    method: str = option("predkd", f"a sum of {_SUMMANDS}; or one of {', '.join(STANDALONE)}")
+    task_heads: bool = option(False, "give each task a head of its own, as LwF does")
     seed: int = option(0, "seeds class order, weights, shuffling and augmentation", most=2**31 - 1)
 
-    loss: str = option("bce", "classification loss", choices=("bce", "balanced_bce", "softmax"))
-    balance_over: str = option("task", "classes that balanced_bce's ratio counts", choices=("task", "seen"), added=True)
-    predkd_weight: float = option(1.0, "weight of prediction distillation")
-    featkd_weight: float = option(5.0, "weight of feature distillation")
-    l2_weight: float = option(0.5, "weight of the L2 penalty")
-    ewc_weight: float = option(10.0, "weight of the EWC penalty")
-    temperature: float = option(2.0, "temperature of softmax distillation", least=0.01)
-    featkd_layer: str = option("features", "layer that featkd compares; features is the penultimate")
-    fisher_examples: int = option(1000, "images per task that estimate the Fisher", least=1)
 
-    epochs: int = option(250, "epochs per task", least=1)
-    batch_size: int = option(128, "images per step, over all devices", least=2)
-    optimizer: str = option("adam", "sgd has Nesterov momentum of 0.9", choices=("adam", "sgd"), added=True)
-    learning_rate: float = option(1e-3, "the highest learning rate")
-    schedule: str = option(
-        "steps", "steps cuts the rate tenfold after 40, 60 and 80%", choices=("steps", "cosine"), added=True
+@dataclass(frozen=True)
+class NetworkSettings(Options):
+    """Network"""
+
+    backbone: str = option(
+        "auto", f"hf://NAME, a model's folder, a .keras or .onnx file, or {', '.join(registry.BUILT_IN_BACKBONES)}"
     )
-    shared_rate: float = option(1.0, "factor on the backbone's rate after the first task", added=True)
-    weight_decay: float = option(2e-4, "added to the gradient, as in PyTorch")
-    freeze_batch_norm: bool = option(False, "train with BatchNorm and dropout in inference mode", added=True)
-    augment: str = option("paper", "random changes to each image", choices=("paper", "no_flip", "none"))
-    precision: str = option("auto", "arithmetic in training", choices=("auto", "float32", "bfloat16", "float16"))
-
-    head: str = option("gaussian", f"closed-form head, for methods with analytic: {', '.join(HEADS)}")
-    projection_width: int = option(4096, "random features of the ranpac head", least=1, most=16384)
-    min_photos: int = option(5, "fewest distinct photos of a class that the analytic method takes", least=1)
-    shrinkage: float = option(0.0, "of the gaussian head's covariance; 0 estimates it", most=1, added=True)
-    features: str = option("", "what the head reads, as LAYER[:WIDTH][@GRID],...; by default four depths", added=True)
-    flips: bool = option(False, "average each image's features with its mirror image's", added=True)
-    adapt_epochs: int = option(0, "analytic: epochs to train the backbone on the first task", added=True)
-    rotations: bool = option(False, "in those epochs, take each quarter turn of a class as a class", added=True)
-
-    task_heads: bool = option(False, "give each task a head of its own, as LwF does", added=True)
-    response_loss: str = option(
-        "kd", "how lwf holds old task heads", choices=("kd", "cross_entropy", "l1", "l2"), added=True
+    base_model: str = option("", "a classifier to extend: hf://NAME, a model's folder, or a .keras or .onnx file")
+    extension: str = option(
+        "gate",
+        "how new classes join a --base_model: by a second network, or in its own",
+        choices=("gate", "single_network"),
     )
-    branch_layer: str = option("", "each new task head gets its own copy of the layers after this", added=True)
-    added_nodes: int = option(0, "nodes that each new task head adds to an earlier layer", most=16384, added=True)
-
-    coreset_size: int = option(2000, "images that rehearsal keeps", least=1, added=True)
-    generator_steps: int = option(
-        5000, "steps per task for the generator of dgr, deepinversion or abd", least=1, added=True
+    image_size: int = option(0, "side in pixels that images are resized to; 0 suits the network", most=1024)
+    normalization: str = option("auto", "how your own model's pixels are scaled", choices=NORMALIZATIONS)
+    quantization: str = option(
+        "auto", "of a frozen backbone; auto is int8 for the transformers that allow it", choices=("auto", "none")
     )
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        words = {word.strip() for word in self.method.lower().replace("fine_tuning", "naive").split("+")}
-        ordered = sorted(words, key=lambda word: (word not in ("predkd", "lwf"), word == "analytic", word))
-        object.__setattr__(self, "method", "+".join(ordered))
-        if self.task_heads or words & {"lwf", "dgr", "deepinversion", "abd"}:
-            object.__setattr__(self, "loss", "softmax")
-        if 0 < self.image_size < 8:
-            raise GrowheadError(f"--image_size: expected at least 8, received {self.image_size}.")
+        if 0 < self.image_size < SMALLEST_IMAGE:
+            raise GrowheadError(f"--image_size: expected at least {SMALLEST_IMAGE}, received {self.image_size}.")
+
+
+@dataclass(frozen=True)
+class HeadSettings(Options):
+    """Closed-form head"""
+
+    head: str = option("gaussian", f"the head: {', '.join(registry.BUILT_IN_HEADS)}")
+    projection_width: int = option(4096, "random features of the ranpac head", least=1, most=16384)
+    shrinkage: float = option(0.0, "of the gaussian head's covariance; 0 estimates it", most=1)
+    features: str = option("", "what the head reads, as LAYER[:WIDTH][@GRID],...; by default the backbone's taps")
+    flips: bool = option(False, "average each image's features with its mirror image's")
+    min_photos: int = option(5, "fewest new photos of a class that an update takes", least=1)
+    adapt_epochs: int = option(0, "epochs to train the backbone on the first task, before it is frozen")
+    rotations: bool = option(False, "in those epochs, take each quarter turn of a class as a class")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
         parse_taps(self.features)
 
-    @property
-    def words(self) -> list[str]:
-        return self.method.split("+")
 
-    @property
-    def terms(self) -> tuple[str, ...]:
-        """The loss terms that work against forgetting."""
-        return tuple(term for word in self.words for term in TERMS_OF.get(word, (word,)))
+@dataclass(frozen=True)
+class TrainingSettings(Options):
+    """Training
 
-    @property
-    def unused_weights(self) -> set[str]:
-        """The weight settings of terms that the method lacks."""
-        return {f"{term}_weight" for term in TERMS if term not in self.terms}
+    A benchmark's defaults are those of "A Closer Look", section 5.
+    """
 
-    @property
-    def analytic(self) -> bool:
-        """Whether a closed-form head gives the answers."""
-        return "analytic" in self.words
+    loss: str = option("bce", "classification loss", choices=("bce", "balanced_bce", "softmax"))
+    balance_over: str = option("task", "the classes that balanced_bce's ratio counts", choices=("task", "seen"))
+    epochs: int = option(250, "epochs per task", least=1)
+    batch_size: int = option(128, "images per step, over all devices", least=2)
+    optimizer: str = option("adam", "sgd has Nesterov momentum of 0.9", choices=("adam", "sgd"))
+    learning_rate: float = option(1e-3, "the highest learning rate")
+    schedule: str = option("steps", "steps cuts the rate tenfold after 40, 60 and 80%", choices=("steps", "cosine"))
+    weight_decay: float = option(2e-4, "added to the gradient, as in PyTorch")
+    clip_norm: float = option(0.0, "the longest gradient that a step takes; 0 for no limit")
+    freeze_batch_norm: bool = option(False, "train with BatchNorm and dropout in inference mode")
+    augment: str = option("paper", "random changes to each image", choices=("paper", "no_flip", "none"))
+    precision: str = option("auto", "arithmetic in training", choices=("auto", "float32", "bfloat16", "float16"))
 
-    @property
-    def trains(self) -> bool:
-        """Whether every task trains the network."""
-        return self.method != "analytic"
 
-    @property
-    def replay(self) -> str:
-        return next((word for word in self.words if word in REPLAY), "")
+@dataclass(frozen=True)
+class RetentionSettings(Options):
+    """Keeping earlier tasks
 
-    @property
-    def old_images(self) -> str:
-        """Empty for the methods that are free of rehearsal."""
-        return "reads all earlier images again" if self.method == "joint" else REPLAY.get(self.replay, "")
+    None of these changes the weights that a first task trains.
+    """
 
-    @property
-    def fits_patches(self) -> bool:
-        return any(tap.layer == PATCHES for tap in parse_taps(self.features))
+    temperature: float = option(2.0, "temperature of softmax distillation", least=0.01)
+    featkd_layer: str = option("features", "layer that featkd compares; features is the penultimate")
+    fisher_examples: int = option(1000, "images per task that estimate each weight's importance", least=1)
+    shared_rate: float = option(1.0, "factor on the backbone's rate after the first task")
+    response_loss: str = option("kd", "how lwf holds old task heads", choices=("kd", "cross_entropy", "l1", "l2"))
+    branch_layer: str = option("", "each new task head gets its own copy of the layers after this")
+    added_nodes: int = option(0, "nodes that each new task head adds to an earlier layer", most=16384)
+    coreset_size: int = option(2000, "images that rehearsal keeps", least=1)
+    generator_steps: int = option(5000, "steps per task for the generator of dgr, deepinversion or abd", least=1)
 
-    def check(self) -> None:
-        """Separate from creation, because a stored model opens without the code that extended it."""
-        known = list(dict.fromkeys([*TERMS, *TERMS_OF, *REPLAY, *registry.TERMS]))
-        for word in self.words:
-            if word not in known:
-                raise GrowheadError(f"--method: expected {', '.join(known)}; received {word!r}.{suggest(word, known)}")
-            if len(self.words) > 1 and word in ALONE:
-                raise GrowheadError(f"--method: {word} stands alone; received {self.method!r}.")
-        if self.head not in (heads := [*HEADS, *registry.HEADS]):
-            raise GrowheadError(f"--head: expected one of {', '.join(heads)}; received {self.head!r}.")
-        if complaint := next((text for broken, text in self._conflicts() if broken), None):
-            raise GrowheadError(complaint)
 
-    def _conflicts(self) -> list[tuple[object, str]]:
-        widens = self.branch_layer or self.added_nodes
-        reshaped = self.trains or self.features or self.flips or self.adapt_epochs or self.head != "gaussian"
-        return [
-            (len(REPLAY.keys() & self.words) > 1, "--method: name one source of replayed images at most."),
-            (self.replay and self.analytic, "--method: replayed images would count twice in analytic's statistics."),
-            (self.replay == "abd" and self.featkd_layer != "features", "--method=abd needs --featkd_layer=features."),
-            (
-                self.task_heads and (self.analytic or self.replay),
-                f"Task heads are trained; {self.method} has one head.",
-            ),
-            (
-                not self.task_heads and (widens or self.method in ("feature_extraction", "duplicate")),
-                "feature_extraction, duplicate, --branch_layer and --added_nodes need --task_heads (in learn, --task).",
-            ),
-            (
-                widens and (self.method in ("feature_extraction", "duplicate") or {*self.terms} - {"predkd"}),
-                "--branch_layer and --added_nodes go with lwf, naive or joint.",
-            ),
-            (self.rotations and not self.adapt_epochs, "--rotations needs --adapt_epochs."),
-            (self.adapt_epochs and self.trains, "--adapt_epochs goes with --method=analytic; others take --epochs."),
-            (self.fits_patches and self.analytic and self.trains, "--features: patches go with --method=analytic."),
-            (
-                self.base_model and self.analytic and reshaped,
-                "A --base_model's classes have no statistics, so analytic keeps its network as it is. Leave out "
-                "--head, --features, --flips, --adapt_epochs and other terms, or use a method without analytic.",
-            ),
-        ]
+GROUPS = (MethodFlags, NetworkSettings, HeadSettings, TrainingSettings, RetentionSettings)
+
+
+def weight_flag(term: str) -> str:
+    return f"{term}_weight"
+
+
+@dataclass(frozen=True)
+class Settings:
+    method: Method
+    task_heads: bool
+    seed: int
+    network: NetworkSettings
+    head: HeadSettings
+    training: TrainingSettings
+    retention: RetentionSettings
+    term_weights: Mapping[str, float] = field(default_factory=dict)  # a term that is absent has its own default
+
+    @classmethod
+    def from_flags(cls, flags: Mapping[str, Any]) -> Self:
+        """Built from those of `flags` that are settings."""
+        chosen = MethodFlags.pick(flags)
+        method = Method.parse(chosen.method)
+        if chosen.task_heads or method.needs_softmax:
+            flags = {**flags, "loss": "softmax"}
+        weight_flags = [name for name in flags if name.endswith("_weight")]
+        return cls(
+            method=method,
+            task_heads=chosen.task_heads,
+            seed=chosen.seed,
+            network=NetworkSettings.pick(flags),
+            head=HeadSettings.pick(flags),
+            training=TrainingSettings.pick(flags),
+            retention=RetentionSettings.pick(flags),
+            term_weights={name.removesuffix("_weight"): checked(name, flags[name], float) for name in weight_flags},
+        )
+
+    def flags(self) -> dict[str, Any]:
+        flags: dict[str, Any] = {"method": str(self.method), "task_heads": self.task_heads, "seed": self.seed}
+        for group in (self.network, self.head, self.training, self.retention):
+            flags |= asdict(group)
+        return flags | {weight_flag(term): weight for term, weight in sorted(self.term_weights.items())}
+
+    def changed(self, **flags: Any) -> Self:
+        return self.from_flags(self.flags() | flags)

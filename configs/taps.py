@@ -25,3 +25,7 @@ def parse_taps(text: str) -> list[Tap]:
             )
         taps.append(Tap(match[1], int(match[2] or 0), int(match[3] or 1)))
     return taps
+
+
+def fits_patches(text: str) -> bool:
+    return any(tap.layer == PATCHES for tap in parse_taps(text))

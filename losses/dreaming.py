@@ -5,14 +5,14 @@ Half of their batch is real, with labels among the `new` classes. The other half
 
 from keras import ops
 
-from .cross_entropy import Tensor, categorical, hide
+from .cross_entropy import Tensor, categorical, hide, one_hot
 
 FEATURE_WEIGHT = 0.1
 
 
 def cross_entropy_on_new(logits: Tensor, labels: Tensor, new: Tensor, among: Tensor) -> Tensor:
     """-log softmax(z)[label] among the given classes, with 0 for inverted images, averaged over the batch."""
-    return categorical(logits, ops.multiply(ops.one_hot(labels, logits.shape[-1]), new), among)
+    return categorical(logits, ops.multiply(one_hot(labels, logits), new), among)
 
 
 def padded_distillation(
@@ -30,6 +30,6 @@ def weighted_feature_distillation(features: Tensor, teacher_features: Tensor, ke
 
 
 def task_balanced_cross_entropy(logits: Tensor, labels: Tensor, old: Tensor, new: Tensor) -> Tensor:
-    """Softmax cross-entropy in which each half of the batch weighs as its share of the classes."""
-    weights = 2 * (old * ops.sum(old) + new * ops.sum(new)) / ops.sum(old + new)
-    return categorical(logits, ops.one_hot(labels, logits.shape[-1]) * weights, old + new)
+    """Softmax cross-entropy in which each image weighs as its half's share of the classes."""
+    weights = (old * ops.sum(old) + new * ops.sum(new)) / ops.sum(old + new)
+    return categorical(logits, one_hot(labels, logits) * weights, old + new)

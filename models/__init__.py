@@ -1,1 +1,1 @@
-"""Backbones and heads. The closed-form heads need NumPy only, so nothing is imported here."""
+"""Backbones and heads. Prediction needs no Keras, so nothing is imported here."""

@@ -5,7 +5,7 @@ import numpy as np
 from keras import layers
 
 from .. import GrowheadError
-from .backbones import FEATURES, pool
+from .backbones.body import FEATURES, average
 from .graph import Tensor, resolution_ends, walk
 from .head import body_of, head_blocks, with_head
 
@@ -20,6 +20,7 @@ def _trunk(body: keras.Model) -> keras.Model:
 
 
 def _branch(trunk: keras.Model, after: str | None, prefix: str) -> Tensor:
+    """A copy of the layers after this one, or of them all."""
     outputs = {layer.name: layer.output for layer in trunk.layers}
     try:
         start = trunk.inputs[0] if after is None else outputs[after]
@@ -27,25 +28,25 @@ def _branch(trunk: keras.Model, after: str | None, prefix: str) -> Tensor:
     except (KeyError, ValueError):
         top = None
     if top is None or not top.weights:
-        ends = [name for name in outputs if name.endswith("_out")] or resolution_ends(outputs)
         raise GrowheadError(
             f"--branch_layer: expected a layer that all later ones read through, with weights after it, such as "
-            f"{', '.join(ends[:-1])}; received {after!r}."
+            f"{', '.join(resolution_ends(outputs)[1:-1])}; received {after!r}."
         )
 
     def renamed(layer: keras.Layer) -> keras.Layer:
         return layer.from_config(layer.get_config() | {"name": f"{prefix}_{layer.name}"})
 
-    twin = keras.models.clone_model(top, clone_function=renamed)
-    twin.set_weights(top.get_weights())
-    return keras.Model(twin.inputs[0], twin.outputs[0], name=prefix)(start)
+    clone = keras.models.clone_model(top, clone_function=renamed)
+    clone.set_weights(top.get_weights())
+    return keras.Model(clone.inputs[0], clone.outputs[0], name=prefix)(start)
 
 
 def _added_nodes(trunk: keras.Model, count: int, prefix: str) -> Tensor:
     """They read the last map before the final resolution."""
     outputs = {layer.name: layer.output for layer in trunk.layers}
-    earlier = outputs[ends[max(len(ends) - 2, 0)]] if (ends := resolution_ends(outputs)) else trunk.outputs[0]
-    return pool(layers.Dense(count, "relu", name=f"{prefix}_added")(earlier))
+    ends = resolution_ends(outputs)
+    earlier = outputs[ends[-2:][0]] if ends else trunk.outputs[0]
+    return average(layers.Dense(count, "relu", name=f"{prefix}_added")(earlier))
 
 
 def widen(
@@ -53,16 +54,24 @@ def widen(
 ) -> tuple[keras.Model, np.ndarray]:
     """Appends a task's own features, which no old head reads. Also returns a mask of those that its head reads."""
     body, prefix = body_of(classifier), f"task{task}"
-    trunk, features = _trunk(body), body.get_layer(FEATURES).input
+    trunk = _trunk(body)
+    features = body.get_layer(FEATURES).input
     branched = duplicate or bool(branch_layer)
-    own = [_branch(trunk, None if duplicate else branch_layer, prefix)] if branched else []
-    own += [_added_nodes(trunk, added_nodes, prefix)] if added_nodes else []
-    joined = layers.Identity(name=FEATURES)(layers.Concatenate(name=f"{JOIN}{task}")([features, *own]))
-    wider = keras.Model(body.inputs[0], joined)
-    for layer in walk(wider) if duplicate else ():
-        layer.trainable = layer.name.partition("_")[0] == prefix and not layer.name.endswith("pixel_greying")
-    before, positions = features.shape[-1], np.arange(joined.shape[-1])
-    blocks = [(np.pad(k, [(0, len(positions) - before), (0, 0)]), bias) for k, bias in head_blocks(classifier)]
-    return with_head(wider, blocks), (positions >= before) | (
-        positions < (0 if branched else trunk.outputs[0].shape[-1])
-    )
+    own = []
+    if branched:
+        own.append(_branch(trunk, None if duplicate else branch_layer, prefix))
+    if added_nodes:
+        own.append(_added_nodes(trunk, added_nodes, prefix))
+    joined = layers.Concatenate(name=f"{JOIN}{task}")([features, *own])
+    wider = keras.Model(body.inputs[0], layers.Identity(name=FEATURES)(joined))
+    if duplicate:
+        for layer in walk(wider):
+            layer.trainable = layer.name.partition("_")[0] == prefix and not layer.name.endswith("pixel_greying")
+
+    old_width, new_width = features.shape[-1], joined.shape[-1]
+    padding = [(0, new_width - old_width), (0, 0)]
+    blocks = [(np.pad(kernel, padding), bias) for kernel, bias in head_blocks(classifier)]
+    readable = np.arange(new_width) >= old_width
+    if not branched:
+        readable[: trunk.outputs[0].shape[-1]] = True
+    return with_head(wider, blocks), readable

@@ -7,7 +7,7 @@ from typing import Any
 import keras
 
 Tensor = Any
-Substitute = Callable[[Any, Tensor], Tensor | None]
+Substitute = Callable[[Any, Tensor], Tensor | None]  # (layer, input) -> what stands for its output, if anything
 
 
 def walk(model: keras.Model) -> Iterator[keras.Layer]:
@@ -20,9 +20,9 @@ def walk(model: keras.Model) -> Iterator[keras.Layer]:
 
 def copy(model: keras.Model) -> keras.Model:
     """The same network with weights of its own."""
-    twin = keras.models.clone_model(model)
-    twin.set_weights(model.get_weights())
-    return twin
+    clone = keras.models.clone_model(model)
+    clone.set_weights(model.get_weights())
+    return clone
 
 
 def fixed_layer(layer: keras.Layer, x: Tensor, *weights: Any) -> Tensor:
@@ -33,13 +33,10 @@ def fixed_layer(layer: keras.Layer, x: Tensor, *weights: Any) -> Tensor:
     return y
 
 
-def replay(
+def rewire(
     model: keras.Model, inputs: Tensor, substitute: Substitute = lambda layer, x: None
 ) -> tuple[Tensor, dict[str, Tensor]]:
-    """Calls the model's layers on a symbolic input. Returns its output and each layer's, by name.
-
-    Where `substitute(layer, input)` returns a tensor, that stands for the layer's output.
-    """
+    """Calls the model's layers, nested ones too, on a symbolic input. Returns its output and each layer's, by name."""
     outputs: dict[str, Tensor] = {}
     names = [layer.name for layer in walk(model) if not isinstance(layer, keras.layers.InputLayer)]
     can_flatten = len(names) == len(set(names))

@@ -1,6 +1,6 @@
 """Running class statistics. Merging is exact, so tasks in any order give what one joint fit does."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -18,20 +18,31 @@ class Statistics:
     means: np.ndarray  # (classes, width)
     scatter: np.ndarray  # Σ (x - μ)(x - μ)ᵀ: (width, width) over all classes, or one for each
     spreads: np.ndarray  # Σ ‖x - μ‖² for each class
-    removed_freedom: float = 0.0  # degrees of freedom that removed classes left in a shared scatter
+    removed_freedom: float = 0.0  # degrees of freedom that the scatter has, beyond those of `counts`
 
     @classmethod
-    def of(cls, features: np.ndarray, labels: np.ndarray, classes: int, per_class: bool = False) -> Self:
-        counts = np.bincount(labels, minlength=classes).astype(np.float64)
+    def of(
+        cls,
+        features: np.ndarray,
+        labels: np.ndarray,
+        classes: int,
+        per_class: bool = False,
+        weights: np.ndarray | None = None,
+    ) -> Self:
+        """With `weights`, a row of `features` counts as that many images."""
+        weights = np.ones(len(labels)) if weights is None else weights
+        counts = np.bincount(labels, weights, classes).astype(np.float64)
         means = np.zeros((classes, features.shape[1]))
         for label in np.flatnonzero(counts):
-            means[label] = features[labels == label].mean(0, dtype=np.float64)
-        centred = features - means[labels]
-        spreads = np.bincount(labels, np.einsum("ij,ij->i", centred, centred), classes).astype(np.float64)
-        if not per_class:
-            return cls(counts, means, centred.T @ centred, spreads)
-        groups = (centred[labels == label] for label in range(classes))
-        return cls(counts, means, np.stack([group.T @ group for group in groups]), spreads)
+            own = labels == label
+            means[label] = weights[own] @ features[own] / counts[label]
+        deviations = (features - means[labels]) * np.sqrt(weights)[:, None]
+        empty = cls(counts, means, empty_scatter(classes, features.shape[1], per_class), np.zeros(classes))
+        return empty.with_deviations(deviations, labels)
+
+    @property
+    def width(self) -> int:
+        return self.means.shape[1]
 
     @property
     def per_class(self) -> bool:
@@ -39,38 +50,59 @@ class Statistics:
 
     @property
     def freedom(self) -> float:
+        """The scatter's degrees of freedom."""
         return float(np.maximum(self.counts - 1, 0).sum() + self.removed_freedom)
 
-    def widened(self, classes: int) -> Self:
-        def pad(array: np.ndarray) -> np.ndarray:
-            return np.pad(array, [(0, classes - len(array))] + [(0, 0)] * (array.ndim - 1))
+    def with_deviations(self, deviations: np.ndarray, labels: np.ndarray, sign: int = 1) -> Self:
+        """Adds each row to the scatter and spread of its class. The scatter is changed in place."""
+        scatter = self.scatter
+        accumulate = np.add if sign > 0 else np.subtract
+        if self.per_class:
+            for label in np.unique(labels):
+                own = deviations[labels == label]
+                accumulate(scatter[label], own.T @ own, out=scatter[label])
+        elif len(labels):
+            accumulate(scatter, deviations.T @ deviations, out=scatter)
+        squares = np.bincount(labels, np.einsum("ij,ij->i", deviations, deviations), len(self.counts))
+        return replace(self, spreads=self.spreads + sign * squares)
 
-        scatter = pad(self.scatter) if self.per_class else self.scatter
-        return type(self)(pad(self.counts), pad(self.means), scatter, pad(self.spreads), self.removed_freedom)
-
-    def _recentred(self, counts: np.ndarray, means: np.ndarray, between: np.ndarray) -> Self:
-        """Adds each row of `between` as one more deviation of its class. The scatter is changed in place."""
-        scatter, moved = self.scatter, np.flatnonzero(between.any(1))
-        for label in moved if self.per_class else ():
-            scatter[label] += np.outer(between[label], between[label])
-        if not self.per_class and len(moved):
-            scatter += between[moved].T @ between[moved]
-        return replace(self, counts=counts, means=means, spreads=self.spreads + np.square(between).sum(1))
+    def _combined(self, other: Self, sign: int) -> Self:
+        """Chan, Golub and LeVeque's pairwise update, which also runs backward."""
+        counts = self.counts + sign * other.counts
+        share = np.divide(other.counts, counts, out=np.zeros_like(counts), where=counts > 0)
+        shift = other.means - self.means
+        combined = type(self)(
+            counts=counts,
+            means=self.means + sign * shift * share[:, None],
+            scatter=self.scatter + other.scatter if sign > 0 else self.scatter - other.scatter,
+            spreads=self.spreads + sign * other.spreads,
+            removed_freedom=self.removed_freedom + sign * other.removed_freedom,
+        )
+        moved = np.flatnonzero(self.counts * share)
+        return combined.with_deviations(shift[moved] * np.sqrt(self.counts * share)[moved, None], moved, sign)
 
     def __add__(self, other: Self) -> Self:
-        """Chan, Golub and LeVeque's pairwise update."""
-        counts = self.counts + other.counts
-        share, shift = other.counts / np.maximum(counts, 1), other.means - self.means
-        sums = {name: getattr(self, name) + getattr(other, name) for name in ("scatter", "spreads", "removed_freedom")}
-        between = shift * np.sqrt(self.counts * share)[:, None]
-        return replace(self, **sums)._recentred(counts, self.means + shift * share[:, None], between)
+        return self._combined(other, 1)
 
-    def summed(self, total: Callable[[np.ndarray], np.ndarray]) -> Self:
-        """Merges every worker's statistics, given a sum over the workers. These ones are used up."""
-        counts = total(self.counts)
-        means = total(self.means * self.counts[:, None]) / np.maximum(counts, 1)[:, None]
-        own = self._recentred(counts, means, (self.means - means) * np.sqrt(self.counts)[:, None])
-        return replace(own, scatter=total(own.scatter), spreads=total(own.spreads))
+    def __sub__(self, other: Self) -> Self:
+        """Without some of the images that it holds."""
+        return self._combined(other, -1)
+
+    def placed(self, labels: Sequence[int] | np.ndarray, classes: int) -> Self:
+        """Its classes under these labels, among `classes` in all. Classes with the same label become one."""
+        labels = np.asarray(labels, int)
+        counts = np.bincount(labels, self.counts, classes)
+        means = np.zeros((classes, self.width))
+        np.add.at(means, labels, self.means * (self.counts / np.maximum(counts[labels], 1))[:, None])
+        scatter = empty_scatter(classes, self.width, self.per_class)
+        if self.per_class:
+            np.add.at(scatter, labels, self.scatter)
+        else:
+            scatter += self.scatter
+        placed = type(self)(counts, means, scatter, np.bincount(labels, self.spreads, classes), self.removed_freedom)
+        joined = np.flatnonzero(self.counts < counts[labels])
+        shifts = (self.means[joined] - means[labels[joined]]) * np.sqrt(self.counts[joined])[:, None]
+        return placed.with_deviations(shifts, labels[joined])
 
     def keeping(self, kept: np.ndarray) -> Self:
         """Only the classes at these indices. A shared scatter cannot give back the others' part."""
@@ -78,13 +110,29 @@ class Statistics:
         rest = type(self)(self.counts[kept], self.means[kept], scatter, self.spreads[kept])
         return rest if self.per_class else replace(rest, removed_freedom=self.freedom - rest.freedom)
 
-    def arrays(self) -> dict[str, np.ndarray | float]:
+    def without_scatter(self) -> Self:
+        """Counts, means and spreads only."""
+        lost = float(np.maximum(self.counts - 1, 0).sum())
+        return replace(self, scatter=np.zeros_like(self.scatter), removed_freedom=-lost)
+
+    def last_columns(self, width: int) -> Self:
+        """Of the last `width` features at most, with one scatter for all classes."""
+        scatter = self.scatter[..., -width:, -width:]
+        return replace(self, means=self.means[:, -width:], scatter=scatter.sum(0) if self.per_class else scatter)
+
+    def arrays(self, compact: bool = False) -> dict[str, np.ndarray | float]:
         """For storing: each scatter as its upper triangle, column by column."""
-        width = self.means.shape[1]
-        triangles = np.array([lapack.dtrttp(matrix.T)[0] for matrix in self.scatter.reshape(-1, width, width)])
-        packed = triangles.astype(np.float64 if width <= WIDEST_IN_FLOAT64 else np.float32)
-        fields = {name: value for name, value in vars(self).items() if name != "scatter"}
-        return fields | {"triangles": packed if self.per_class else packed[0]}
+        scatters = self.scatter.reshape(-1, self.width, self.width)
+        triangles = np.array([lapack.dtrttp(scatter.T)[0] for scatter in scatters])
+        if compact or self.width > WIDEST_IN_FLOAT64:
+            triangles = triangles.astype(np.float32)
+        return {
+            "counts": self.counts,
+            "means": self.means,
+            "spreads": self.spreads,
+            "removed_freedom": self.removed_freedom,
+            "triangles": triangles if self.per_class else triangles[0],
+        }
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> Self:
@@ -94,11 +142,10 @@ class Statistics:
             np.fill_diagonal(whole, upper.diagonal())
             return np.ascontiguousarray(whole.T if np.isfortran(whole) else whole)
 
-        if "triangles" not in arrays:  # format 1
-            arrays = arrays | {"spreads": np.zeros_like(arrays["counts"])}
-        elif (triangles := arrays["triangles"]).ndim == 2:
-            arrays = arrays | {"scatter": np.stack([unpacked(triangle) for triangle in triangles])}
-        else:
-            arrays = arrays | {"scatter": unpacked(triangles)}
-        freedom = float(arrays["removed_freedom"])
-        return cls(arrays["counts"], arrays["means"], arrays["scatter"], arrays["spreads"], freedom)
+        triangles = arrays["triangles"]
+        scatter = np.stack([unpacked(each) for each in triangles]) if triangles.ndim == 2 else unpacked(triangles)
+        return cls(arrays["counts"], arrays["means"], scatter, arrays["spreads"], float(arrays["removed_freedom"]))
+
+
+def empty_scatter(classes: int, width: int, per_class: bool) -> np.ndarray:
+    return np.zeros((classes, width, width) if per_class else (width, width))

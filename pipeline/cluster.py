@@ -37,10 +37,16 @@ def _configured_place() -> Place:
     try:
         config = json.loads(os.environ.get("TF_CONFIG") or "{}")
         jobs = config.get("cluster", {})
+        if others := sorted(set(jobs) - {"chief", "worker", "evaluator"}):
+            raise GrowheadError(
+                f"TF_CONFIG: expected the jobs chief and worker, received {others[0]!r}. Call a master the chief."
+            )
         members = [(job, index) for job in ("chief", "worker") for index in range(len(jobs.get(job, ())))]
         if len(members) < 2:
             return ALONE
         return Place(members.index((config["task"]["type"], int(config["task"]["index"]))), len(members))
+    except GrowheadError:
+        raise
     except (ValueError, KeyError, TypeError, AttributeError):
         raise GrowheadError(
             'TF_CONFIG: expected JSON such as {"cluster": {"worker": ["a:2222", "b:2222"]}, '
@@ -51,7 +57,7 @@ def _configured_place() -> Place:
 @cache
 def strategy() -> Any:
     """Waits for the other workers. It has to be the first thing that TensorFlow does in the process."""
-    if start_keras() != "tensorflow":
+    if start_keras("Work on several machines") != "tensorflow":
         raise GrowheadError("TF_CONFIG names several workers, which needs KERAS_BACKEND=tensorflow.")
     import tensorflow as tf
 
@@ -87,9 +93,14 @@ def total(array: np.ndarray) -> np.ndarray:
 
     with tf.device("CPU:0"):
         return tf.raw_ops.CollectiveReduceV2(
-            input=array, group_size=place().workers, group_key=GROUP_KEY, instance_key=next(_instance_keys),
-            ordering_token=[], merge_op="Add", final_op="Id",
-        ).numpy()  # fmt: skip
+            input=array,
+            group_size=place().workers,
+            group_key=GROUP_KEY,
+            instance_key=next(_instance_keys),
+            ordering_token=[],
+            merge_op="Add",
+            final_op="Id",
+        ).numpy()
 
 
 def anyone(condition: bool) -> bool:
@@ -125,7 +136,9 @@ def chief_only(function: Callable[Arguments, object]) -> Callable[Arguments, Non
     @wraps(function)
     def guarded(*args: Arguments.args, **kwargs: Arguments.kwargs) -> None:
         anyone(False)
-        chief, token, failed = place().rank == 0, _place.set(ALONE), True
+        chief = place().rank == 0
+        token = _place.set(ALONE)
+        failed = True
         try:
             if chief:
                 function(*args, **kwargs)

@@ -1,157 +1,269 @@
 """A stored model, opened for use."""
 
-import os
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from operator import length_hint
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypedDict
 
 import numpy as np
 
-from .. import GrowheadError, metrics
-from ..configs.commands import Exporting, Predicting
-from ..configs.options import suggest
-from .artifacts import layout
-from .artifacts.stages import Stage, TaskHead, current_stage
-from .components import evaluator
-from .components.matching import matched
-from .components.scoring import open_scorer
-from .components.types import Scorer, Workspace
-from .console import listing, progress
-from .data.examples import Examples
-from .data.inputs import as_examples, as_sources
-from .data.names import unqualified
-from .data.sources import Source, ahead, pixels_if_readable
-
-UNKNOWN = "unknown"
-CHUNK = 64
+from .. import GrowheadError
+from ..configs.commands import Exporting, Predicting, Rejecting
+from ..models.heads.linear import Head
+from .data.decoding import UnreadableError
+from .data.inputs import Images, LabelledPhotos, Location, as_examples, as_sources
+from .data.sources import name_of
+from .inference import evaluation, explaining
+from .inference.classifier import Classifier, read_head
+from .inference.explaining import Explanation
+from .inference.predictor import Prediction, Predictor
+from .networks.runtimes import Runtime, open_runtime
+from .store import layout
+from .store.manifest import Manifest
+from .store.stages import Stage, current_stage
 
 
-@dataclass(frozen=True)
-class Prediction:
-    path: str | None  # None for an array
-    label: str  # "unknown" when the confidence is below the threshold
-    confidence: float
-    top: list[tuple[str, float]]  # the best classes and their confidences; of a multi-label head, all that pass
-    task: str | None = None  # the head that answers, if the model has one for each task
+class HistoryEntry(TypedDict):
+    """One update that a model holds."""
+
+    id: str
+    date: str
+    note: str
+    photos: dict[str, int]  # by class
+    can_undo: bool
 
 
-def _answer(head: TaskHead, names: list[str], row: np.ndarray, asked: Predicting) -> tuple[str, float, list]:
-    threshold = asked.threshold or 0.5 * head.multi_label
-    count = max(asked.top_k, head.multi_label * np.sum(row >= threshold))
-    top = [(names[index], float(row[index])) for index in np.argsort(-row, kind="stable")[:count]]
-    return top[0][0] if top[0][1] >= threshold else UNKNOWN, top[0][1], top
+def history_of(manifest: Manifest) -> list[HistoryEntry]:
+    is_all = len(manifest.updates) == 1 and not manifest.base_classes
+    return [
+        HistoryEntry(
+            id=each.id, date=each.date, note=each.note, photos=each.photos, can_undo=not (each.in_weights or is_all)
+        )
+        for each in manifest.updates
+    ]
+
+
+def _why_no_unknowns(manifest: Manifest) -> str:
+    if manifest.base_classes:
+        return "the base model's classes have no statistics"
+    if manifest.settings.method.trains:
+        return "that needs a frozen backbone, and this one is trained"
+    return "its statistics are too few, or are readable only by their owner"
 
 
 class Model:
-    """Made by `growhead.load`. It keeps answering as the version that it opened."""
+    """Made by `growhead.load`. It keeps answering as the version that it opened, and is safe to share among threads."""
 
-    def __init__(self, stage: Stage, versions: int) -> None:
-        self._stage, self._manifest, self._versions = stage, stage.manifest, versions
+    def __init__(self, path: Path, runtimes: Sequence[Runtime] = ()) -> None:
+        """`runtimes` are open already, and serve if this version has the same networks."""
+        self.stage: Stage = current_stage(path)
+        self._known_runtimes = {runtime.network: runtime for runtime in runtimes}
+        self._stored_bytes = self.stage.stored_bytes
+        self._can_roll_back = len(layout.versions(path)) > 1 and not self.stage.manifest.erases
 
     @property
     def classes(self) -> list[str]:
-        return list(self._manifest.classes)
+        """The class names, in the order of the columns of `probabilities`."""
+        return list(self.stage.manifest.classes)
+
+    @property
+    def version(self) -> str:
+        """The number of the version that it opened."""
+        return self.stage.path.name
 
     @cached_property
-    def _scores(self) -> Scorer:
-        return open_scorer(self._stage, Workspace())
+    def _head(self) -> Head:
+        return read_head(self.stage)
 
-    def _stream(self, images: Any) -> Iterator[tuple[Source, np.ndarray]]:
-        sources, size = as_sources(images), self._manifest.settings.image_size
-        with progress("Predicting", length_hint(sources), " images") as bar:
-            for chunk in ahead(lambda source: (source, pixels_if_readable(source, size)), sources, CHUNK):
-                if readable := [(source, pixels) for source, pixels in chunk if pixels is not None]:
-                    scores = self._scores(
-                        Examples([pixels for _, pixels in readable], np.zeros(len(readable), int), [""])
-                    )
-                    yield from zip((source for source, _ in readable), evaluator.probabilities(scores, self._manifest))
-                bar.update(len(chunk))
+    @cached_property
+    def classifier(self) -> Classifier:
+        known, self._known_runtimes = self._known_runtimes, {}
+        networks = [known.get(each) or open_runtime(self.stage.path, each) for each in self.stage.manifest.networks]
+        return Classifier(networks, self._head, self.stage.manifest)
 
-    def probabilities(self, images: Any) -> np.ndarray:
-        """A row for each readable image, with a column for each of `classes`. Each task head is normalised alone."""
-        return np.array([row for _, row in self._stream(images)]).reshape(-1, len(self.classes))
+    def probabilities(self, images: Images) -> np.ndarray:
+        """The calibrated probability of each class, as a forced choice.
 
-    def predictions(self, images: Any, top_k: int = 1, threshold: float = 0.0) -> Iterator[Prediction]:
-        """`predict`, one answer at a time, in constant memory."""
-        asked, heads = Predicting(top_k=top_k, threshold=threshold), self._manifest.heads
-        names = [[unqualified(name, head.name) for name in self.classes[columns]] for head, columns in heads]
-        if threshold and any(UNKNOWN in own for own in names):
-            raise GrowheadError(f"A threshold answers {UNKNOWN!r}, which is also a class here. Rename the class.")
-        for source, row in self._stream(images):
-            path = str(source) if isinstance(source, Path) else None
-            for (head, columns), own in zip(heads, names):
-                task = head.name if self._manifest.task_heads else None
-                yield Prediction(path, *_answer(head, own, row[columns], asked), task)
+        Args:
+            images: What `predict` takes.
 
-    def predict(self, images: Any, top_k: int = 1, threshold: float = 0.0) -> list[Prediction]:
-        """Takes files, folders, arrays or a `tf.data.Dataset`. Broken files are named and skipped.
+        Returns:
+            A row for each image, and a column for each of `classes`. A broken file's row is NaN. Each task head is
+            normalised alone.
 
-        A model with task heads gives one answer for each image and head, all from one pass.
+        Example:
+            >>> growhead.load("pets").probabilities("new_photos/").shape
+            (4, 2)
         """
-        return list(self.predictions(images, top_k, threshold))
+        scored = Predictor(self.classifier).scores(as_sources(images), Rejecting(unknown=False))
+        return np.array([each.probabilities for each in scored]).reshape(-1, len(self.classes))
 
-    def evaluate(self, photos: Any, class_names: Sequence[str] | None = None, task: str = "") -> dict[str, Any]:
-        """Takes what `learn` does. Classes that the model, or the head that is measured, lacks are left out."""
-        data, manifest = as_examples(photos, class_names), self._manifest
-        known = matched(data, manifest, task)
-        head, columns = self._head_to_measure(known, task)
-        known = known.relabel(self.classes[columns]).relabel(self.classes)
-        if head.multi_label and known.targets is None:
-            known = replace(known, targets=known.labels[:, None] == np.arange(len(self.classes)))
-        found = evaluator.measure(self._scores, list(known.chunks(evaluator.CHUNK)), manifest)
-        result = {"per_class": found.per_class, "images": found.images, "left_out": len(data) - found.images}
-        result |= {"task": head.name} if manifest.task_heads else {}
-        if head.multi_label:
-            return {"mean_average_precision": float(np.mean(list(found.per_class.values()))), **result}
-        error = metrics.expected_calibration_error(found.confidence, found.correct)
-        return {"accuracy": float(found.correct.mean()), "expected_calibration_error": error, **result}
+    def predictions(
+        self, images: Images, top_k: int = 1, threshold: float = 0.0, *, unknown: bool = True, unknown_rate: float = 0.0
+    ) -> Iterator[Prediction]:
+        """`predict`, one answer at a time, in constant memory."""
+        asked, rejecting = Predicting(top_k=top_k, threshold=threshold), Rejecting(unknown, unknown_rate)
+        return Predictor(self.classifier).predictions(as_sources(images), asked, rejecting)
 
-    def _head_to_measure(self, known: Examples, task: str) -> tuple[TaskHead, slice]:
-        heads = {head.name: (head, columns) for head, columns in self._manifest.heads}
-        matches = {name: np.count_nonzero(known.counts()[columns]) for name, (_, columns) in heads.items()}
-        if task and task not in heads:
-            raise GrowheadError(f"--task: the model's heads are {listing(heads)}.{suggest(task, heads)}")
-        if task and not matches[task]:
-            raise GrowheadError(f"The photos have none of the classes of {task!r}.")
-        return heads[task or max(matches, key=matches.__getitem__)]
+    def predict(
+        self, images: Images, top_k: int = 1, threshold: float = 0.0, *, unknown: bool = True, unknown_rate: float = 0.0
+    ) -> list[Prediction]:
+        """Labels images.
+
+        Args:
+            images: A file, folder, bytes, open file, array or Pillow image; a list of those; or a `tf.data.Dataset`.
+            top_k: How many classes to list in each answer's `top`.
+            threshold: Answer "unknown" when the best confidence is below this.
+            unknown: Answer "unknown" for a photo that is like no class. False forces a choice.
+            unknown_rate: A stricter cut: the share of the classes' own photos that may be called unknown.
+
+        Returns:
+            One answer for each image or, with task heads, for each image and head. A broken file's has an `error`.
+
+        Example:
+            >>> [answer.label for answer in growhead.load("pets").predict("new_photos/")]
+            ['cat', 'cat', 'dog', 'dog']
+        """
+        return list(self.predictions(images, top_k, threshold, unknown=unknown, unknown_rate=unknown_rate))
+
+    def evaluate(
+        self,
+        photos: LabelledPhotos,
+        class_names: Sequence[str] | None = None,
+        task: str = "",
+        *,
+        unknown_rate: float = 0.0,
+        photo_dir: Location = "",
+    ) -> dict[str, Any]:
+        """Measures the model on labelled photos.
+
+        Args:
+            photos: What `learn` takes. A class that the model lacks counts as photos that should be unknown.
+            class_names: Names for integer labels.
+            task: The head to measure; by default the one that has the photos' classes.
+            unknown_rate: As for `predict`.
+            photo_dir: The folder that holds a CSV file's photos, if it is not the file's own.
+
+        Returns:
+            What `growhead evaluate --json` prints: `accuracy`, `per_class`, `confusion`, `rejected` and more.
+
+        Example:
+            >>> growhead.load("pets").evaluate("test/")["confusion"]
+            {'cat': {'cat': 5}, 'dog': {'dog': 5}}
+        """
+        examples = as_examples(photos, class_names, "test", str(photo_dir))
+        measured = evaluation.measure(
+            self.classifier, examples, task, Rejecting(unknown_rate=unknown_rate).unknown_rate
+        )
+        return evaluation.figures(measured, with_task=bool(self.stage.manifest.task_heads))
+
+    def explain(self, images: Images) -> list[Explanation]:
+        """Shows where in each photo the answer comes from.
+
+        Args:
+            images: What `predict` takes.
+
+        Returns:
+            A heat map for each, as an array and as a picture.
+
+        Example:
+            >>> [explanation] = growhead.load("pets").explain("new_photos/cat_0.png")
+            >>> explanation.picture.save("why.png")
+        """
+        explanations = []
+        for source in as_sources(images):
+            try:
+                explanations.append(explaining.explain(self.classifier, source))
+            except UnreadableError as error:
+                raise GrowheadError(f"Cannot explain {name_of(source) or 'an image'}: {error}.") from None
+        return explanations
+
+    def history(self) -> list[HistoryEntry]:
+        """What `growhead.history` gives, for this version."""
+        return history_of(self.stage.manifest)
 
     def info(self) -> dict[str, Any]:
-        manifest = self._manifest
+        """What `growhead info --json` prints: the classes, their photos, the settings, and what the model can tell."""
+        manifest = self.stage.manifest
+        tasks = manifest.heads if manifest.task_heads else []
         return {
             "classes": self.classes,
-            "photos": dict(zip(manifest.classes, manifest.counts)),
-            "version": self._stage.path.name,
-            "can_roll_back": self._versions > 1,
+            "photos": manifest.counts,
+            "version": self.version,
+            "can_roll_back": self._can_roll_back,
             "created": manifest.created,
-            "calibrated": bool(manifest.calibration),
+            "calibrated": not manifest.calibration.caveat,
+            "calibration_caveat": manifest.calibration.caveat,
+            "detects_unknowns": self._head.detector is not None,
+            "unknowns_caveat": "" if self._head.detector else _why_no_unknowns(manifest),
             "tasks": {
                 head.name: {"classes": manifest.classes[columns], "multi_label": head.multi_label}
-                for head, columns in manifest.heads[: len(manifest.task_heads)]
+                for head, columns in tasks
             },
             "base_classes": manifest.base_classes,
-            "old_images": manifest.old_images,
-            "stored_bytes": self._stage.stored_bytes,
-            "settings": asdict(manifest.settings),
+            "old_images": manifest.settings.method.old_images,
+            "networks": [vars(network) for network in manifest.networks],
+            "white_level": manifest.pixel_format.white_level or None,
+            "stored_bytes": self._stored_bytes,
+            "settings": manifest.settings.flags(),
         }
 
-    def export(self, out: str | os.PathLike[str], format: str = "auto", overwrite: bool = False) -> Path:
-        """Writes a self-contained model, after checking that it answers as this one does."""
-        from .exports.export import export
+    def export(
+        self,
+        out: Location,
+        format: Literal["auto", "saved_model", "keras", "litert", "onnx"] = "auto",
+        overwrite: bool = False,
+        *,
+        precision: Literal["auto", "float32", "int8"] = "auto",
+        unknown: bool = True,
+        unknown_rate: float = 0.0,
+    ) -> Path:
+        """Writes a self-contained model, after checking that it answers as this one does.
 
-        return export(self._stage, self.probabilities, Path(out).expanduser(), Exporting(format, overwrite))
+        Args:
+            out: The file or, for a SavedModel, the folder.
+            format: By default it follows from the extension of `out`.
+            overwrite: Replace an earlier export.
+            precision: int8 makes an ONNX or LiteRT file a quarter of the size of float32.
+            unknown: Add the output `unknown`, if the model can tell.
+            unknown_rate: As for `predict`.
+
+        Returns:
+            The path written.
+
+        Example:
+            >>> growhead.load("pets").export("pets.onnx").name
+            'pets.onnx'
+        """
+        from .inference.exports.export import export
+
+        options = Exporting(format=format, precision=precision, overwrite=overwrite)
+        return export(self.stage, Path(out).expanduser(), options, Rejecting(unknown, unknown_rate))
 
 
-def open_lazily(model: str | os.PathLike[str]) -> Model:
-    """For a command that may not need the network at all."""
-    path = Path(model).expanduser()
-    return Model(current_stage(path), len(layout.history(path)))
+def open_model(path: Path, runtimes: Sequence[Runtime] = ()) -> Model:
+    """With its networks read, since later updates may prune this version's files."""
+    model = Model(path, runtimes)
+    try:
+        _ = model.classifier
+    except FileNotFoundError:
+        if model.stage.path.exists():
+            raise
+        return open_model(path, runtimes)  # a writer has just replaced it
+    return model
 
 
-def load(model: str | os.PathLike[str]) -> Model:
-    """Opens a model's folder, a run's folder or one stage."""
-    opened = open_lazily(model)
-    opened._scores  # noqa: B018  (read now, since later updates may prune this version's files)
-    return opened
+def load(model: Location) -> Model:
+    """Opens a model, and checks that its files are whole.
+
+    Args:
+        model: A model's folder, a run's folder or one stage.
+
+    Returns:
+        Its current version.
+
+    Example:
+        >>> growhead.load("pets").classes
+        ['cat', 'dog']
+    """
+    return open_model(Path(model).expanduser())

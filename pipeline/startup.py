@@ -1,49 +1,58 @@
-"""Starting Keras without TensorFlow's notices, and what can be known of the machine before that."""
+"""Starting Keras without TensorFlow's notices, or saying what to install."""
 
 import logging
 import os
 import platform
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
+from .. import GrowheadError
 
-def cpu_fact(name: str) -> str:
-    info = Path("/proc/cpuinfo")
-    facts = (line.partition(":") for line in (info.read_text().splitlines() if info.exists() else ()))
-    return next((value.strip() for key, _, value in facts if key.strip() == name), "")
-
-
-def cores() -> int:
-    """Those that this process may use, which under Slurm or `taskset` are not all of the machine's."""
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+_STANDARD_ERROR = 2
+_one_silence_at_a_time = threading.RLock()
 
 
-def cpu_name() -> str:
-    return f"{cores()} core{'s' * (cores() > 1)} of {cpu_fact('model name') or 'a CPU'}"
+def require_packages(purpose: str, *packages: str) -> None:
+    """The small install leaves these out."""
+    missing = [package for package in packages if not find_spec(package)]
+    if missing:
+        raise GrowheadError(
+            f"{purpose} needs {' and '.join(missing)}, which the small install leaves out. "
+            "Install all of growhead: pip install . in its checkout."
+        )
 
 
 @contextmanager
 def silenced() -> Iterator[None]:
     """Drops standard error at the descriptor: TensorFlow's C++ writes there before reading any setting."""
-    sys.stderr.flush()
-    original = os.dup(2)
-    with Path(os.devnull).open("w") as nowhere:
-        os.dup2(nowhere.fileno(), 2)
-    try:
-        yield
-    finally:
+    with _one_silence_at_a_time:
         sys.stderr.flush()
-        os.dup2(original, 2)
-        os.close(original)
+        original = os.dup(_STANDARD_ERROR)
+        with Path(os.devnull).open("w") as nowhere:
+            os.dup2(nowhere.fileno(), _STANDARD_ERROR)
+        try:
+            yield
+        finally:
+            sys.stderr.flush()
+            os.dup2(original, _STANDARD_ERROR)
+            os.close(original)
 
 
-def start_keras() -> str:
+def start_keras(purpose: str = "This") -> str:
     """Returns the backend's name."""
-    if "keras" in sys.modules:
-        return sys.modules["keras"].backend.backend()
+    if "keras" not in sys.modules:
+        require_packages(purpose, "keras", "jax" if find_spec("jax") else "tensorflow")
+        _import_keras()
+    import keras
+
+    return keras.backend.backend()
+
+
+def _import_keras() -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     # Several runs may share a GPU, so none takes all its memory.
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
@@ -61,4 +70,3 @@ def start_keras() -> str:
             tf.config.list_physical_devices()
     for name in ("tensorflow", "absl"):
         logging.getLogger(name).setLevel(logging.ERROR)
-    return keras.backend.backend()

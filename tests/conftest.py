@@ -1,7 +1,7 @@
 import shutil
 
 import growhead
-import growhead.pipeline.compute
+import growhead.pipeline.training
 import pytest
 from growhead.configs import registry
 from growhead.pipeline.cli.main import main

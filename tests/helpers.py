@@ -47,6 +47,15 @@ def write_photos(root, classes, count=10, seed=0):
     return root
 
 
+def decode(image, size, **pixel_format):
+    """The pixels that a network sees of one image, in any form."""
+    from growhead.pipeline.data import inputs, sources
+    from growhead.pipeline.store.manifest import PixelFormat
+
+    [source] = inputs.as_sources(image)
+    return sources.pixels_of(source, size, PixelFormat(**pixel_format))
+
+
 def as_flags(options):
     return [f"--{name}={value}" for name, value in options.items()]
 
@@ -64,7 +73,7 @@ def snapshot(folder):
 
 
 def weights_of(stage):
-    from growhead.pipeline.compute.keras_models import load_keras
+    from growhead.pipeline.networks.keras_files import load_keras
 
     return load_keras(stage / "model.keras").get_weights()
 
@@ -73,6 +82,27 @@ def assert_close(received, expected, tolerance):
     assert len(received) == len(expected)
     for a, b in zip(received, expected):
         np.testing.assert_allclose(a, b, atol=tolerance, rtol=tolerance)
+
+
+def assert_same_answers(first, second, calibration=True):
+    """Two opened models agree on scores and on the cut for unknowns, whatever the order of their classes.
+
+    Near-copies are sought within an update, so calibration can differ where a class's photos came in other batches.
+    """
+    plain = np.concatenate([pictures(colour, 2, seed=9) for colour in COLOURS]).astype(int)
+    images = [*np.uint8(plain), *np.uint8((plain + plain[::-1]) // 2)]
+    assert sorted(first.classes) == sorted(second.classes)
+    found = []
+    for model in (first, second):
+        pixels = [np.stack([decode(image, size) for image in images]) for size in model.classifier.image_sizes]
+        logits, _, distance = model.classifier.on_pixels(pixels)
+        scores = (logits - logits.mean(1, keepdims=True))[:, np.argsort(model.classes)]
+        if not calibration:
+            found.append([scores * model.stage.manifest.calibration.temperatures[0]])
+        else:
+            found.append([scores, 0 if distance is None else np.log(distance / model.classifier.head.detector.cut())])
+    for ours, theirs in zip(*found):
+        np.testing.assert_allclose(ours, theirs, atol=0.01 * np.abs(theirs).max() + 1e-6)
 
 
 def linked_environment(home, wanted):

@@ -26,7 +26,7 @@ small = np.asarray(photo.resize((16, 16), Image.Resampling.BILINEAR), "float32")
 answers = [
     signatures["serving_default"](images=pixels)["probabilities"],
     from_bytes["probabilities"],
-    keras.saving.load_model("m.keras")(pixels),
+    keras.saving.load_model("m.keras")(pixels)["probabilities"],
     session.run(["probabilities"], {"images": pixels})[0],
     Interpreter("m.tflite").get_signature_runner()(images=small)["probabilities"],
 ]

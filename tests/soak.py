@@ -18,7 +18,7 @@ from pathlib import Path
 
 import growhead
 import numpy as np
-from growhead.pipeline.artifacts.stages import Stage
+from growhead.pipeline.store.stages import Stage
 from helpers import DIGITS, GROWHEAD, TINY, as_flags, call, pictures, write_photos
 
 FAULTS = ("SIGKILL", "SIGTERM", "SIGINT", "full disk", "cut file", "altered file")

@@ -1,199 +1,92 @@
-"""What each command calls and prints. Heavy modules load only once the flags have passed."""
+"""The commands, their flags, and what each calls. The calls import their heavy modules late, so that help is quick."""
 
-import csv
-import json
-import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ... import GrowheadError
-from ...configs.benchmark import Benchmark, Execution, Output
-from ...configs.commands import TUNING_PROTOCOL, Evaluating, Exporting, Learning, Predicting, Printing, Sweeping, Tuning
-from ...configs.options import Options
-from ...configs.settings import Settings
-from ..console import csv_text, listing, notice, percent, printable, table
+from ...configs import commands as options
+from ...configs.benchmark import Output
+from ...configs.defaults import FINE_TUNED_NETWORK, FINE_TUNING, TASK_HEADS, TUNING_DEFAULTS, TUNING_PROTOCOL
+from ...configs.flags import Groups
+from . import benchmarking, editing, learning, using
 
 
 @dataclass(frozen=True)
 class Command:
-    action: Callable[..., None]
+    action: Callable[..., None]  # takes the flags, and then the arguments
     arguments: str
     summary: str
-    options: tuple[type[Options], ...] = ()
-    defaults: Mapping[str, Any] = field(default_factory=dict)  # where they differ from the options' own
+    groups: Groups = ()
+    common: tuple[str, ...] = ()  # the flags that --help shows, if not all
+    defaults: Mapping[str, Any] = field(default_factory=dict)  # where they differ from the groups' own
+    other_defaults: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # by the case that they are for
     ignored_in_files: tuple[str, ...] = ()
 
 
-def _print_json(value: Any) -> None:
-    print(json.dumps(value, indent=1))
+_RUN_FLAGS = ("output_dir", "dataset", "tasks", "method", "backbone", "loss", "epochs", "seed", "class_order")
 
-
-def _run(**options: Any) -> None:
-    from ..reports.results import closing_table
-    from ..runner import run
-
-    print(closing_table(run(**options)))
-    notice(f"Results are in {options['output_dir']}.")
-
-
-def _learn(model: str, photos: str | None = None, **options: Any) -> None:
-    from ..components.guard import Comparison
-    from ..learning import learn
-
-    update = learn(model, photos, **options)
-    if not update.photos and update.added:
-        return _print_classes(model, update.classes)
-    if not update.photos:
-        return print(f"Nothing changed: {'these photos were already learned' if photos else 'the model exists'}.")
-    rows = [
-        [name, "new" if name in update.added else "known", count, percent(update.held_out.get(name))]
-        for name, count in update.photos.items()
-    ]
-    measure = "average precision" if update.multi_label else "accuracy"
-    print(table(["Class", "", "photos", f"held-out {measure} (%)"], rows), end="\n\n")
-    if update.test_after:
-        print(Comparison(update.test_before, update.test_after), end="\n\n")
-    accounted = {*update.added, *update.test_before}
-    untested = [name for name in update.classes if name not in accounted]
-    if untested and not update.test_before:
-        print("Forgetting was not measured: that needs --test with photos of the old classes.")
-    elif untested:
-        print(f"Forgetting was not measured for {listing(untested)}: --test has no photos of them.")
-    _print_old_images(update.old_images)
-    return _print_classes(model, update.classes)
-
-
-def _print_old_images(what: str) -> None:
-    if what:
-        print(f"This model is not free of rehearsal: its method {what}.")
-
-
-def _print_classes(model: str, classes: list[str]) -> None:
-    print(printable(f"{model} now knows {len(classes)} class{'es' * (len(classes) > 1)}: {listing(classes)}."))
-
-
-def _predict(model: str, *paths: str, **options: Any) -> None:
-    from ..model import load
-
-    asked, count = Predicting(**options), 0
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    for count, answer in enumerate(load(model).predictions(paths, asked.top_k, asked.threshold), 1):
-        if asked.format == "jsonl":
-            top = [{"label": label, "confidence": confidence} for label, confidence in answer.top]
-            print(json.dumps({name: value for name, value in vars(answer).items() if value is not None} | {"top": top}))
-            continue
-        task = [csv_text(answer.task)] if answer.task else []
-        if count == 1:
-            writer.writerow(["path", *["task"] * len(task), "label", "confidence"])
-        rows = answer.top if answer.label == answer.top[0][0] else [(answer.label, answer.confidence)]
-        path = str(answer.path)
-        safe_path = path if csv_text(path) == path else f"./{path}"  # text to a spreadsheet, and still a path
-        writer.writerows([safe_path, *task, csv_text(label), f"{confidence:.4f}"] for label, confidence in rows)
-    if not count:
-        raise GrowheadError(f"No readable image in {listing(paths)}.")
-
-
-def _evaluate(model: str, photos: str, json: bool = False, task: str = "") -> None:
-    from ..model import load
-
-    result = load(model).evaluate(photos, task=task)
-    if json:
-        return _print_json(result)
-    rows = [[name, percent(value)] for name, value in result["per_class"].items()]
-    print(table(["Class", "accuracy (%)" if "accuracy" in result else "average precision (%)"], rows), end="\n\n")
-    scope = printable(f"{result['images']} photos" + (f" of the task {result['task']!r}" if "task" in result else ""))
-    if "accuracy" not in result:
-        return print(f"Mean average precision {percent(result['mean_average_precision'])}% on {scope}.")
-    error = result["expected_calibration_error"]
-    return print(f"Accuracy {percent(result['accuracy'])}% on {scope}; calibration error {error:.3f}.")
-
-
-def _info(model: str, json: bool = False) -> None:
-    from ..model import open_lazily
-
-    info = open_lazily(model).info()
-    if json:
-        return _print_json(info)
-    settings = info["settings"]
-    method = settings["method"] + f", {settings['head']} head" * settings["method"].endswith("analytic")
-    print(printable(f"Version {info['version']} of {info['created']}, {info['stored_bytes'] / 1e6:.0f} MB"))
-    print(printable(f"Method: {method}, on {settings['backbone']} at {settings['image_size']} px"))
-    _print_old_images(info["old_images"])
-    for name, head in info["tasks"].items():
-        print(printable(f"Task {name}: {len(head['classes'])} classes{', multi-label' * head['multi_label']}"))
-    print(f"Confidences are {'' if info['calibrated'] else 'not '}calibrated.", end=" ")
-    print(f"There is {'an' if info['can_roll_back'] else 'no'} earlier version to roll back to.\n")
-    base = info["classes"][: info["base_classes"]]
-    rows = [[f"{len(base)} of the base model: {listing(base, 3)}", "-"]] * bool(base)
-    return print(table(["Class", "photos"], [*rows, *list(info["photos"].items())[len(base) :]]))
-
-
-def _export(model: str, out: str, **options: Any) -> None:
-    from ..model import open_lazily
-
-    print(printable(f"Wrote {open_lazily(model).export(out, **options)}; it answers as the model does."))
-
-
-def _edit(name: str) -> Callable[..., None]:
-    def action(model: str, *arguments: str) -> None:
-        from .. import editing
-
-        _print_classes(model, getattr(editing, name)(model, *arguments))
-
-    return action
-
-
-def _sweep(**options: Any) -> None:
-    from ..reports.tables import summary_text
-    from ..sweeps import sweep
-
-    print(summary_text(sweep(**options)))
-
-
-def _tune(**options: Any) -> None:
-    from ..tuning import tune
-
-    tuned = tune(**options)
-    rows = [
-        [f"--{flag}={weight:g}", percent(accuracy), "best" if tuned.best.get(flag) == weight else ""]
-        for flag, tried in tuned.accuracy.items()
-        for weight, accuracy in tried.items()
-    ]
-    print(table(["Weight", "validation accuracy (%)", ""], rows))
-
-
-def _report(*sources: str, **options: Any) -> None:
-    from ..reports.report import report
-
-    print(printable(f"Wrote {report(sources, Output(**options).folder)}"))
-
-
-_RUN = (Output, Benchmark, Settings, Execution)
-COMMANDS = {
+FOR_PHOTOS = {
     "learn": Command(
-        _learn,
+        learning.learn,
         "MODEL [PHOTOS]",
-        "Create MODEL, or add the classes in PHOTOS/<class>/ or a CSV file to it.",
-        (Learning, Settings),
-        {"method": "analytic"},
+        "Create MODEL, or add to it, from PHOTOS/<class>/ or a CSV file.",
+        (*options.LEARN_GROUPS, options.Printing),
+        common=("quality", "test", "note", "dry_run", "force", "base_model", "json"),
+        defaults={"method": "analytic", **FINE_TUNING},
+        other_defaults={"With a --method that trains": FINE_TUNED_NETWORK, "With --task": TASK_HEADS},
     ),
-    "predict": Command(_predict, "MODEL PATH...", "Label images, and folders of them.", (Predicting,)),
-    "evaluate": Command(_evaluate, "MODEL PHOTOS", "Measure accuracy on PHOTOS/<class>/.", (Printing, Evaluating)),
-    "export": Command(_export, "MODEL OUT", "Write a self-contained model for serving.", (Exporting,)),
-    "info": Command(_info, "MODEL", "Check a model and list its classes.", (Printing,)),
-    "rename": Command(_edit("rename"), "MODEL OLD NEW", "Rename a class."),
-    "remove": Command(_edit("remove"), "MODEL CLASS...", "Remove classes."),
-    "rollback": Command(_edit("rollback"), "MODEL", "Step back one version."),
-    "run": Command(_run, "", "Run a benchmark, one stage per task. Running it again resumes.", _RUN),
-    "sweep": Command(_sweep, "", "Run several methods and seeds.", (Sweeping, *_RUN)),
+    "predict": Command(
+        using.predict, "MODEL PATH...", "Label images, and folders of them.", (options.Predicting, options.Rejecting)
+    ),
+    "evaluate": Command(
+        using.evaluate,
+        "MODEL PHOTOS",
+        "Measure accuracy on PHOTOS/<class>/.",
+        (options.Evaluating, options.Rejecting, options.Printing),
+    ),
+    "explain": Command(using.explain, "MODEL PHOTO...", "Draw where in each photo the answer comes from.", (Output,)),
+    "info": Command(using.info, "MODEL", "Check a model and list its classes.", (options.Printing,)),
+    "serve": Command(using.serve, "MODEL", "Answer over HTTP, and on a web page.", (options.Serving,)),
+    "export": Command(
+        using.export, "MODEL OUT", "Write a model that runs without growhead.", (options.Exporting, options.Rejecting)
+    ),
+}
+FOR_CHANGES = {
+    "history": Command(editing.history, "MODEL", "List the updates that a model holds.", (options.Printing,)),
+    "undo": Command(editing.undo, "MODEL UPDATE", "Take back one update, without trace.", (options.Confirming,)),
+    "relabel": Command(
+        editing.relabel, "MODEL UPDATE OLD NEW", "Move one update's photos to another class.", (options.Naming,)
+    ),
+    "rename": Command(editing.rename, "MODEL OLD NEW", "Rename a class.", (options.Naming,)),
+    "remove": Command(
+        editing.remove, "MODEL CLASS...", "Remove classes, without trace.", (options.Confirming, options.Removing)
+    ),
+    "merge": Command(editing.merge, "OUT MODEL...", "Make one model from several.", (options.Naming,)),
+    "rollback": Command(editing.rollback, "MODEL", "Step back one version."),
+}
+FOR_BENCHMARKS = {
+    "run": Command(benchmarking.run, "", "Run a benchmark, or resume it.", options.RUN_GROUPS, common=_RUN_FLAGS),
+    "sweep": Command(
+        benchmarking.sweep,
+        "",
+        "Run several methods and seeds.",
+        options.SWEEP_GROUPS,
+        common=(*options.Sweeping.names(), *_RUN_FLAGS),
+    ),
     "tune": Command(
-        _tune,
+        benchmarking.tune,
         "",
         "Choose loss weights by the paper's protocol.",
-        (Tuning, Sweeping, *_RUN),
-        TUNING_PROTOCOL | {"shed_weights": True},
-        tuple(TUNING_PROTOCOL),
+        options.TUNE_GROUPS,
+        common=(*options.Tuning.names(), "seeds", *_RUN_FLAGS),
+        defaults=TUNING_DEFAULTS,
+        ignored_in_files=tuple(TUNING_PROTOCOL),
     ),
-    "report": Command(_report, "RUN_OR_SWEEP...", "Write an HTML page of tables and figures.", (Output,)),
+    "report": Command(
+        benchmarking.report,
+        "RUN_OR_MODEL...",
+        "Write an HTML page on runs or, with --photos, on a model.",
+        (Output, options.Reporting),
+    ),
 }
+COMMANDS = FOR_PHOTOS | FOR_CHANGES | FOR_BENCHMARKS

@@ -9,59 +9,51 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from ... import GrowheadError, __version__
-from ...configs import flags
+from ...configs import flagfiles, flags
 from ...configs.commands import Plugins
 from ...configs.options import suggest
 from ..console import FULL_DISK, notice
+from . import helping
 from .commands import COMMANDS, Command
 
 HELP_FLAGS = {"-h", "--help", "--helpfull"}
 
 
-def _overview() -> str:
-    lines = [f"  {name:<9} {command.summary}" for name, command in COMMANDS.items()]
-    return "\n".join(
-        [
-            "growhead adds classes to an image classifier without its old training images.\n",
-            *lines,
-            "\nSee a command's flags with: growhead COMMAND --help",
-            "Try: growhead run --flagfile=quickstart",
-        ]
-    )
+def _load_plugins(texts: Sequence[str]) -> None:
+    """Before the flags are read, since a plug-in's terms bring flags of their own."""
+    arguments = [argument.text for argument in flagfiles.expand(texts)]
+    for text, following in zip(arguments, [*arguments[1:], ""]):
+        flag, equals, value = text.partition("=")
+        if flag in ("--plugin", "-plugin"):
+            plugin = value if equals else following
+            if not Path(plugin).is_file():
+                raise GrowheadError(f"--plugin: {plugin} does not exist.")
+            runpy.run_path(plugin)
 
 
-def _help(name: str, command: Command) -> str:
-    return (
-        f"Usage: growhead {name} {command.arguments} [FLAGS]\n{command.summary}\n\n".replace("  ", " ")
-        + f"{'  --flagfile=':<32}a file of flags or a recipe's name; later flags override it\n"
-        + flags.describe([*command.options, Plugins], command.defaults)
-    )
+def _check_count(name: str, command: Command, positional: list[str]) -> None:
+    words = command.arguments.split()
+    required = [word for word in words if not word.startswith("[")]
+    too_many = len(positional) > len(words) and not command.arguments.endswith("...")
+    if len(positional) < len(required) or too_many:
+        raise GrowheadError(f"{name} takes {command.arguments or 'only flags'}; received {positional}.")
 
 
 def _dispatch(arguments: list[str]) -> None:
     if arguments == ["--version"]:
         return print(f"growhead {__version__}")
     if not arguments or arguments[0] in {*HELP_FLAGS, "help"}:
-        return print(_overview())
+        return print(helping.overview())
     name, *rest = ["run", *arguments] if arguments[0].startswith("-") else arguments
     if name not in COMMANDS:
         raise GrowheadError(f"Unknown command {name!r}.{suggest(name, COMMANDS)} See growhead --help.")
     command = COMMANDS[name]
     if HELP_FLAGS.intersection(rest):
-        return print(_help(name, command))
-    given, positional = flags.parse(rest, *command.options, Plugins, ignored_in_files=command.ignored_in_files)
-    expected = len(command.arguments.split())
-    if len(positional) < expected - command.arguments.count("[") or (
-        len(positional) > expected and not command.arguments.endswith("...")
-    ):
-        raise GrowheadError(f"{name} takes {command.arguments or 'only flags'}; received {positional}.")
-    for plugin in given.pop("plugin", ()):
-        if not Path(plugin).is_file():
-            raise GrowheadError(f"--plugin: {plugin} does not exist.")
-        runpy.run_path(plugin)
-    for group in command.options:
-        group.pick(given)  # bad values are refused before anything slow is imported
-    return command.action(*positional, **given)
+        return print(helping.command_help(name, command, full="--helpfull" in rest))
+    _load_plugins(rest)
+    given, positional = flags.parse(rest, (*command.groups, Plugins), command.ignored_in_files)
+    _check_count(name, command, positional)
+    return command.action(given, *positional)
 
 
 @contextmanager
@@ -104,7 +96,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except OSError as error:
-        full = error.errno in FULL_DISK
-        notice(f"growhead: {'the disk is full; free some space and run again. ' if full else ''}{error}")
+        advice = "the disk is full; free some space and run again. " if error.errno in FULL_DISK else ""
+        notice(f"growhead: {advice}{error}")
         return 1
     return 0

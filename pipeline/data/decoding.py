@@ -1,15 +1,18 @@
-"""The one way from a file or an array to the pixels that a network sees."""
+"""The one way from an image file to the picture that a network sees."""
 
 import io
+import sys
 import warnings
-from pathlib import Path
-from typing import Any
+from contextlib import suppress
+from functools import lru_cache
+from typing import BinaryIO
 
 import numpy as np
 import pi_heif
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from ... import GrowheadError
+from ..store.manifest import PixelFormat
 
 pi_heif.register_heif_opener()
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MOST_PIXELS rules instead
@@ -17,36 +20,54 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MO
 MOST_PIXELS = 150_000_000
 # Named, because Pillow would otherwise hand some formats to outside programs.
 FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "TIFF", "BMP", "GIF", "AVIF", "PPM")
+NEARLY_WHITE = 230
+_OTHER_BYTE_ORDER = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L"}
+
+Picture = Image.Image | np.ndarray  # an array for values deeper than 8 bits, shaped (height, width, channels)
 
 
 class UnreadableError(GrowheadError):
     """A file that is not a usable image."""
 
 
-def _to_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip to white
-        image = Image.fromarray(np.clip(np.asarray(image) / 257 + 0.5, 0, 255).astype(np.uint8))
-    elif image.mode == "F":
-        image = Image.fromarray(as_bytes(np.asarray(image)))
-    if image.has_transparency_data:
-        return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA")).convert("RGB")
-    return image if image.mode == "RGB" else image.convert("RGB")
+def _load_upright(image: Image.Image) -> Image.Image:
+    image.load()
+    with suppress(Exception):  # of any kind, from broken tags, after the picture has been turned if it can be
+        ImageOps.exif_transpose(image, in_place=True)
+    return image
 
 
-def _fit(image: Image.Image, size: int) -> np.ndarray:
-    return np.asarray(_to_rgb(image).resize((size, size), Image.Resampling.BILINEAR))
+def _sixteen_bit_layout(image: Image.Image) -> str:
+    """Such as RGB;16B, for colour of which Pillow keeps only the high bytes."""
+    tiles = getattr(image, "tile", None)
+    arguments = tiles[0].args if tiles else None
+    layout = arguments[0] if isinstance(arguments, tuple) and arguments else arguments
+    return layout if isinstance(layout, str) and layout[:-1] in ("RGB;16", "RGBA;16") else ""
 
 
-def decode(content: bytes | Path, size: int) -> np.ndarray:
-    """The whole upright picture (a first frame; on white if transparent) as `size` x `size` RGB bytes."""
+def _sixteen_bit_colour(file: BinaryIO, image: Image.Image, layout: str) -> np.ndarray:
+    """Decoding again with the bytes in the other order gives the low ones."""
+    high = np.asarray(_load_upright(image), np.uint16)
+    swapped = layout[:-1] + _OTHER_BYTE_ORDER[layout[-1]]
+    again = Image.open(file, formats=FORMATS)
+    again.tile = [
+        tile._replace(args=(swapped, *tile.args[1:]) if isinstance(tile.args, tuple) else swapped)
+        for tile in again.tile
+    ]
+    return high << 8 | np.asarray(_load_upright(again))
+
+
+def decode(file: BinaryIO, size: int) -> Picture:
+    """The whole upright first frame. A large JPEG is decoded at down to an eighth, but never smaller than `size`."""
     too_large = UnreadableError(f"it is over the limit of {MOST_PIXELS // 10**6} million pixels")
     try:
-        with Image.open(io.BytesIO(content) if isinstance(content, bytes) else content, formats=FORMATS) as image:
-            if image.width * image.height > MOST_PIXELS:
-                raise too_large
-            image.draft(None, (size, size))  # a large JPEG decodes at down to an eighth of its size
-            ImageOps.exif_transpose(image, in_place=True)
-            return _fit(image, size)
+        image = Image.open(file, formats=FORMATS)
+        if image.width * image.height > MOST_PIXELS:
+            raise too_large
+        if layout := _sixteen_bit_layout(image):
+            return _sixteen_bit_colour(file, image, layout)
+        image.draft(None, (size, size))
+        return as_picture(_load_upright(image))
     except UnreadableError:
         raise
     except Image.DecompressionBombError:
@@ -57,40 +78,48 @@ def decode(content: bytes | Path, size: int) -> np.ndarray:
         raise UnreadableError(f"it cannot be read ({error})") from None
 
 
-def from_pillow(image: Image.Image) -> np.ndarray:
-    return np.asarray(_to_rgb(ImageOps.exif_transpose(image)))
+def as_picture(image: Image.Image) -> Picture:
+    return np.asarray(image)[..., None] if image.mode[0] in "IF" else image
 
 
-def resize(pixels: np.ndarray, size: int) -> np.ndarray:
-    """An image from `as_images`, treated as its file would be."""
-    if pixels.shape == (size, size, 3):
-        return pixels
-    return _fit(Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels), size)
+def from_pillow(image: Image.Image) -> Picture:
+    copy = image.copy()
+    copy.getexif().update(image.getexif())
+    return as_picture(_load_upright(copy))
 
 
-def as_bytes(values: np.ndarray) -> np.ndarray:
-    """Floats that never pass 1 are read as 0..1, uint16 past 255 as 0..65535, and the rest as 0..255."""
-    if values.dtype == np.uint8:
-        return values
-    if values.dtype.kind not in "biuf":
-        raise GrowheadError(f"Expected images as numbers, received {values.dtype}.")
-    least, most = values.min(initial=0), values.max(initial=0)
-    unit = values.dtype.kind in "bf" and most <= 1.001
-    white = 1 if unit else 65535 if values.dtype == np.uint16 and most > 255 else 255
-    if not (least >= -0.001 and most <= white * 1.001):
-        raise GrowheadError(
-            f"Expected pixels in 0..255 or 0..1, received {least:g}..{most:g}. Pass images that are not normalised."
-        )
-    return np.clip(values.astype(np.float32) * (255 / white) + 0.5, 0, 255).astype(np.uint8)
+@lru_cache(maxsize=32)
+def _to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
+    """None for sRGB itself, and for a profile that is broken or is for another mode."""
+    with suppress(OSError, ImageCms.PyCMSError):
+        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+        if "sRGB" not in (source.profile.profile_description or ""):
+            target_mode = "RGBA" if mode == "RGBA" else "RGB"
+            return ImageCms.buildTransform(
+                source, ImageCms.createProfile("sRGB"), mode, target_mode, flags=ImageCms.Flags.NOCACHE
+            )
+    return None
 
 
-def as_images(images: Any) -> np.ndarray:
-    """A batch as bytes of shape (images, height, width, channels)."""
-    array = np.asarray(images)
-    if array.ndim == 3:
-        array = array[..., None]
-    elif array.ndim == 4 and array.shape[-1] > 4 and array.shape[1] in (1, 3):
-        array = array.transpose(0, 2, 3, 1)
-    if array.ndim != 4 or array.shape[-1] > 4 or 0 in array.shape[1:]:
-        raise GrowheadError(f"Expected images shaped (count, height, width[, channels]); received {array.shape}.")
-    return as_bytes(array)
+def _on_background(image: Image.Image, dark_behind_white: bool) -> Image.Image:
+    image = image.convert("RGBA")
+    grey_and_alpha = np.asarray(image.convert("LA"), np.float32).reshape(-1, 2)
+    grey, alpha = grey_and_alpha.T
+    would_vanish = dark_behind_white and grey @ alpha > NEARLY_WHITE * alpha.sum()
+    background = Image.new("RGBA", image.size, "black" if would_vanish else "white")
+    return Image.alpha_composite(background, image)
+
+
+def to_rgb(image: Image.Image, pixel_format: PixelFormat) -> Image.Image:
+    profile = image.info.get("icc_profile") if pixel_format.colour_profiles else None
+    if image.has_transparency_data:
+        image = image.convert("RGBA")
+    if isinstance(profile, bytes) and (transform := _to_srgb(profile, image.mode)):
+        image = transform.apply(image)
+    if image.has_transparency_data:
+        image = _on_background(image, pixel_format.dark_behind_white)
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def squash(image: Image.Image, size: int) -> np.ndarray:
+    return np.asarray(image.resize((size, size), Image.Resampling.BILINEAR))

@@ -2,12 +2,15 @@
 
 import csv
 import io
+import json
 import re
 import unicodedata
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
+from urllib.parse import unquote
 
 import numpy as np
 
@@ -15,77 +18,97 @@ from ... import GrowheadError
 from ...configs.text import read_strictly
 from ..console import listing, notice
 from .examples import Examples
-from .folders import files_under
+from .folders import IMAGE_SUFFIXES, files_under
 from .names import look_alikes, tidy
 
-IMAGE_NAME = re.compile(r".\.(jpe?g|png|webp|hei[cf]|tiff?|bmp|gif|avif|p[pgb]m)$", re.IGNORECASE)
-WORDS = dict.fromkeys(("true", "yes", "y", "x"), True) | dict.fromkeys(("false", "no", "n", ""), False)
+YES, NO = ("1", "true", "yes", "y", "x"), ("0", "-1", "false", "no", "n", "")  # PASCAL VOC writes -1 for no
 ROW_NUMBERS = ("id", "index", "no", "nr", "#")
-LABEL_HEADING = re.compile(r"(labels?|tags?|class(es)?|categor(y|ies))[ _]?(\d*|names?)", re.IGNORECASE)
+LABEL_HEADING = re.compile(r"(labels?|tags?|class(es)?|categor(y|ies)|choices?)[ _]?(\d*|names?)", re.IGNORECASE)
 EXPECTED = "a folder of class folders, or a CSV file of photos and their labels"
+_UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")  # that Label Studio puts before a file's name
 
 
 class Line(NamedTuple):
     number: int
     cells: list[str]
 
+    def cell(self, column: int) -> str:
+        return self.cells[column] if column < len(self.cells) else ""
+
+
+def _names_photo(cell: str) -> bool:
+    return PurePosixPath(cell).suffix.lower() in IMAGE_SUFFIXES
+
 
 class _Photos:
-    """Names are relative to the file's folder. A bare name may also be anywhere below it, if only one file has it."""
+    """Finds a photo by its path from a folder, or else by the longest end of its path that only one file there has."""
 
-    def __init__(self, labels: Path) -> None:
-        self._labels, self._root = labels, labels.parent
+    def __init__(self, labels: Path, root: Path) -> None:
+        self._labels, self._root = labels, root
 
     @cached_property
-    def _by_name(self) -> dict[str, list[Path]]:
-        found: dict[str, list[Path]] = {}
+    def _by_ending(self) -> dict[tuple[str, ...], list[Path]]:
+        found: dict[tuple[str, ...], list[Path]] = {}
         for path in files_under(self._root):
-            for name in {path.name, path.relative_to(self._root).as_posix()}:
-                found.setdefault(unicodedata.normalize("NFC", name), []).append(path)
+            parts = tuple(unicodedata.normalize("NFC", part) for part in path.relative_to(self._root).parts)
+            for start in range(len(parts)):
+                found.setdefault(parts[start:], []).append(path)
         return found
+
+    def _matches(self, name: str) -> list[Path]:
+        parts = PurePosixPath(unicodedata.normalize("NFC", name)).parts
+        from_elsewhere = name.startswith("/") or ":" in name  # another machine's path, or an address
+        endings = [parts[start:] for start in range(len(parts) if from_elsewhere else 1)]
+        if from_elsewhere:
+            endings.append((_UPLOAD_PREFIX.sub("", parts[-1]),))
+        return next((self._by_ending[ending] for ending in endings if ending in self._by_ending), [])
 
     def find(self, name: str, line: int) -> Path:
         name = name.replace("\\", "/")
         if (self._root / name).is_file():
             return self._root / name
-        matches = self._by_name.get(unicodedata.normalize("NFC", name), [])
+        matches = self._matches(name) or self._matches(unquote(name.replace("?d=", "")))
         if len(matches) != 1:
             fault = f"{len(matches)} files are called {name!r}" if matches else f"there is no photo {name!r}"
-            raise GrowheadError(f"{self._labels}, line {line}: {fault}. Give its path from {self._root.resolve()}.")
+            raise GrowheadError(
+                f"{self._labels}, line {line}: {fault} in {self._root.resolve()}. "
+                "Give its path from there, or name the photos' folder with --photo_dir."
+            )
         return matches[0]
+
+
+def _split(text: str, delimiter: str) -> Iterator[Line]:
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=delimiter != "\t")
+    for cells in reader:
+        stripped = [cell.strip() for cell in cells]
+        if any(stripped):
+            yield Line(reader.line_num, stripped)
 
 
 def _lines(path: Path) -> list[Line]:
     """The delimiter is the one that follows the photos' names, since labels may be joined by another."""
     text = read_strictly(path, 256, EXPECTED)
 
-    def split(text: str, delimiter: str) -> Iterator[Line]:
-        reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=delimiter != "\t")
-        for cells in reader:
-            if any(stripped := [cell.strip() for cell in cells]):
-                yield Line(reader.line_num, stripped)
-
     def photos_found(delimiter: str) -> tuple[int, int]:
-        cells = [cell for line in split(text[:65536], delimiter) for cell in line.cells if IMAGE_NAME.search(cell)]
+        cells = [cell for line in _split(text[:65536], delimiter) for cell in line.cells if _names_photo(cell)]
         return len(cells), -sum(map(len, cells))
 
     try:
-        return list(split(text, max(",;\t|", key=photos_found)))
+        return list(_split(text, max(",;\t|", key=photos_found)))
     except csv.Error as error:
         raise GrowheadError(f"{path} is not a CSV file: {error}. Look for a quote that is not closed.") from None
 
 
 def _ticked(cell: str) -> bool | None:
-    """None if the cell says neither yes nor no. PASCAL VOC writes -1 for no."""
-    try:
-        return {1.0: True, 0.0: False, -1.0: False}.get(float(cell.replace(",", ".")))
-    except ValueError:
-        return WORDS.get(cell.lower())
+    """None if the cell says neither yes nor no."""
+    with suppress(ValueError):
+        cell = f"{float(cell.replace(',', '.')):g}"
+    return True if cell.lower() in YES else False if cell.lower() in NO else None
 
 
 def _heading(path: Path, above: list[Line]) -> list[str]:
     """The widest line above the first photo. Titles and comments are narrower."""
-    widths = {n: sum(map(bool, cells)) for n, cells in above if not re.match(r"#.", cells[0])}
+    widths = {line.number: sum(map(bool, line.cells)) for line in above if not re.match(r"#.", line.cells[0])}
     widest = [line for line in above if widths.get(line.number) == max([2, *widths.values()])]
     if len(widest) > 1:
         raise GrowheadError(
@@ -96,72 +119,91 @@ def _heading(path: Path, above: list[Line]) -> list[str]:
 
 def _label_columns(path: Path, heading: list[str], rows: list[Line], photo: int) -> tuple[list[int], bool]:
     """The columns to read, and whether each is a class whose cells say yes or no."""
-    cells: dict[int, dict[int, str]] = {}  # by column and line, where there is something
-    for row in rows:
-        for column, cell in enumerate(row.cells):
-            if cell and column != photo:
-                cells.setdefault(column, {})[row.number] = cell
-    odd = {column: [n for n, cell in own.items() if _ticked(cell) is None] for column, own in cells.items()}
-    after = sorted(column for column in cells if column > photo)
+    filled = sorted({column for row in rows for column, cell in enumerate(row.cells) if cell} - {photo})
+    not_ticks = {column: [row for row in rows if _ticked(row.cell(column)) is None] for column in filled}
     if not heading:
-        if len(after) > 1 and not any(odd[column] for column in after):
+        after = [column for column in filled if column > photo]
+        if len(after) > 1 and not any(not_ticks[column] for column in after):
             raise GrowheadError(f"{path}: columns of 0 and 1 need a heading row that names their classes.")
-        return after or sorted(cells), False
+        return after or filled, False
+
     named = [c for c, name in enumerate(heading) if name and c != photo and name.lower() not in ROW_NUMBERS]
-    labelled = [c for c in named if LABEL_HEADING.fullmatch(heading[c])] or [
-        c for c in named if len(named) == 1 and odd.get(c)
+    labelled = [column for column in named if LABEL_HEADING.fullmatch(heading[column])]
+    if not labelled and len(named) == 1 and not_ticks.get(named[0]):
+        labelled = named
+    if labelled:
+        # The labels of a last column may be joined by commas that are not quoted.
+        overflow = [column for column in filled if column > named[-1] and not any(heading[column:])]
+        return labelled + (overflow if labelled[-1] == named[-1] else []), False
+
+    classes = [
+        c for c in named if c in filled and any(row.cell(c) and _ticked(row.cell(c)) is not None for row in rows)
     ]
-    if labelled:  # the labels of a last column may be joined by unquoted commas
-        return labelled + [c for c in after if c > named[-1] == labelled[-1] and not any(heading[c : c + 1])], False
-    classes = [c for c in named if c in cells and len(odd[c]) < len(cells[c])]
-    wrong = (f", but line {odd[c][0]} has {cells[c][odd[c][0]]!r} under {heading[c]!r}" for c in classes if odd[c])
-    if (where := next(wrong, "")) or not classes:
-        raise GrowheadError(
-            f"{path}: expected a column headed 'labels', or one column of 0 and 1 for each class{where}."
-        )
-    if others := [heading[c] for c in named if c not in classes]:
+    expected = f"{path}: expected a column headed 'labels', or one column of 0 and 1 for each class"
+    for column in classes:
+        for row in not_ticks[column][:1]:
+            raise GrowheadError(
+                f"{expected}, but line {row.number} has {row.cell(column)!r} under {heading[column]!r}."
+            )
+    if not classes:
+        raise GrowheadError(f"{expected}. Its headings are {listing(heading)}.")
+    if others := [heading[column] for column in named if column not in classes]:
         notice(f"Ignored the columns {listing(others)} in {path}: they hold no 0 or 1.")
     return classes, True
 
 
+def _name(text: str) -> str:
+    return tidy(" ".join(text.split()))
+
+
 def _names(cell: str) -> list[str]:
-    """Also reads a list as pandas writes one."""
-    parts = re.split(r"[,;|\n]", cell[1:-1] if cell.startswith("[") and cell.endswith("]") else cell)
-    quotes = " '\"" if cell.startswith("[") else " "
-    return [tidy(" ".join(part.strip(quotes).split())) for part in parts if part.strip(quotes).strip()]
+    """Also reads a list as pandas or Label Studio writes one. A comma before _ is inside a name."""
+    with suppress(ValueError, KeyError, TypeError):
+        return [_name(choice) for choice in json.loads(cell)["choices"]]
+    listed = cell.startswith("[") and cell.endswith("]")
+    parts = re.split(r",(?!_)|[;|\n]", cell[1:-1] if listed else cell)
+    bare = [part.strip().strip("'\"") if listed else part for part in parts]
+    return [_name(part) for part in bare if part.strip()]
 
 
-def read_label_file(path: Path) -> Examples:
-    """Rows of `photo,label;label`, or a column of 0 and 1 for each class. A photo's rows are merged."""
-    lines = _lines(path)
-    first = next((n for n, line in enumerate(lines) if any(map(IMAGE_NAME.search, line.cells))), None)
-    if first is None:
-        raise GrowheadError(f"Expected {EXPECTED}, but {path} names no photo, such as cat.jpg.")
-    photo = next(column for column, cell in enumerate(lines[first].cells) if IMAGE_NAME.search(cell))
-    heading = _heading(path, lines[:first])
-    rows = [
-        line for line in lines[first:]
-        if line.cells != heading and not (line.cells[0].startswith("#") and not (path.parent / line.cells[0]).exists())
-    ]  # fmt: skip
-    columns, by_class = _label_columns(path, heading, rows, photo)
-    photos, labels_of = _Photos(path), dict[Path, set[str]]()
-    for number, cells in rows:
-        cells = cells + [""] * (max([photo, *columns]) + 1 - len(cells))
-        own = labels_of.setdefault(photos.find(cells[photo], number), set())
-        for column in columns:
-            own.update(
-                [tidy(" ".join(heading[column].split()))] * bool(_ticked(cells[column]))
-                if by_class
-                else _names(cells[column])
-            )
+def _as_examples(path: Path, labels_of: dict[Path, set[str]]) -> Examples:
     names = sorted(set().union(*labels_of.values()))
     if not names:
         raise GrowheadError(f"{path} gives no photo a label.")
     if pairs := look_alikes(names, []):
         raise GrowheadError(f"{path}: {listing(next(iter(pairs.items())))} differ only by case or spacing. Use one.")
-    sources, position = sorted(labels_of), {name: index for index, name in enumerate(names)}
+    sources = sorted(labels_of)
+    position = {name: index for index, name in enumerate(names)}
     targets = np.zeros((len(sources), len(names)), bool)
     for row, source in zip(targets, sources):
         row[[position[name] for name in labels_of[source]]] = True
     rarest = np.where(targets, targets.sum(0, dtype=np.int32), np.int32(len(sources) + 1)).argmin(1)
-    return Examples(sources, rarest, names, targets=None if np.all(targets.sum(1) == 1) else targets)
+    single_label = np.all(targets.sum(1) == 1)
+    return Examples(sources, rarest, names, targets=None if single_label else targets)
+
+
+def read_label_file(path: Path, photo_dir: Path) -> Examples:
+    """Rows of `photo,label;label`, or a column of 0 and 1 for each class. A photo's rows are merged."""
+    lines = _lines(path)
+    first = next((index for index, line in enumerate(lines) if any(map(_names_photo, line.cells))), None)
+    if first is None:
+        raise GrowheadError(f"Expected {EXPECTED}, but {path} names no photo, such as cat.jpg.")
+    photo = next(column for column, cell in enumerate(lines[first].cells) if _names_photo(cell))
+    heading = _heading(path, lines[:first])
+
+    def is_data(line: Line) -> bool:
+        is_comment = line.cells[0].startswith("#") and not (photo_dir / line.cells[0]).exists()
+        return line.cells != heading and not is_comment
+
+    rows = list(filter(is_data, lines[first:]))
+    columns, by_class = _label_columns(path, heading, rows, photo)
+    photos = _Photos(path, photo_dir)
+    labels_of: dict[Path, set[str]] = {}
+    for row in rows:
+        labels = labels_of.setdefault(photos.find(row.cell(photo), row.number), set())
+        for column in columns:
+            if not by_class:
+                labels.update(_names(row.cell(column)))
+            elif _ticked(row.cell(column)):
+                labels.add(_name(heading[column]))
+    return _as_examples(path, labels_of)

@@ -9,6 +9,8 @@ from typing import Any
 from ... import GrowheadError
 from ...configs.text import read_strictly
 
+_NUMBERED = re.compile(r"(?P<number>\d+)(?P<mark>\s*[,;:\t]\s*|[.)]\s+|\s+)(?P<name>.+)")
+
 
 def _in_order(numbered: list[tuple[Any, Any]], path: Path) -> list[str]:
     by_number = {int(number): str(name) for number, name in numbered}
@@ -19,24 +21,35 @@ def _in_order(numbered: list[tuple[Any, Any]], path: Path) -> list[str]:
 
 
 def _from_json(text: str, path: Path) -> list[str]:
-    """A list, or an object from names to numbers as Keras writes one, or from numbers to names."""
+    """A list, or an object from names to numbers, or from numbers to names."""
     try:
         value = json.loads(text)
         if isinstance(value, list):
             return [name if isinstance(name, str) else str(int(name)) for name in value]
-        by_name = all(isinstance(number, int) for number in value.values())
-        pairs = [(v, k) if by_name else (k, v[-1] if isinstance(v, list) else v) for k, v in value.items()]
-        return _in_order(pairs, path)
-    except GrowheadError:
-        raise
+        if all(isinstance(number, int) for number in value.values()):
+            pairs = [(number, name) for name, number in value.items()]
+        else:  # Keras's ImageNet index has [id, name]
+            pairs = [(int(number), name[-1] if isinstance(name, list) else name) for number, name in value.items()]
     except (ValueError, TypeError, IndexError) as error:
         raise GrowheadError(f"{path}: expected a JSON list of names, or names with their numbers ({error}).") from None
+    return _in_order(pairs, path)
 
 
 def _unquoted(line: str) -> str:
     """As a spreadsheet saves one column."""
     bare = line.strip().rstrip(",;\t ")
-    return bare[1:-1].replace('""', '"') if len(bare) > 1 and bare[0] + bare[-1] in ('""', "“”") else bare
+    quoted = len(bare) > 1 and bare[0] + bare[-1] in ('""', "“”")
+    return bare[1:-1].replace('""', '"') if quoted else bare
+
+
+def _without_numbers(lines: list[str], path: Path) -> list[str]:
+    """Names such as "1 euro" also start with a number. Numbering counts up from 0, or is set off by punctuation."""
+    matches = [match for line in lines if (match := _NUMBERED.fullmatch(line))]
+    numbers = sorted(int(match["number"]) for match in matches)
+    punctuated = all(match["mark"].strip(" ") for match in matches)
+    if numbers == list(range(len(lines))) or (punctuated and numbers == list(range(1, len(lines) + 1))):
+        return _in_order([(match["number"], _unquoted(match["name"])) for match in matches], path)
+    return lines
 
 
 def read_class_names(location: str) -> list[str]:
@@ -47,16 +60,10 @@ def read_class_names(location: str) -> list[str]:
     text = read_strictly(path, 8, "a file of class names").replace("\xa0", " ").strip()
     if re.match(r'\[\s*["\d\]]|\{', text) and text.endswith(("]", "}")):
         return _from_json(text, path)
-    lines = [name for line in text.splitlines() if (name := _unquoted(line))]
-    if len(lines) == 1:
-        delimiter = max(",;\t", key=text.count)
-        return [name for name in next(csv.reader([text], delimiter=delimiter, skipinitialspace=True)) if name.strip()]
-    numbered = [re.fullmatch(r"(\d+)(?:\s*[,;:\t]\s*|[.)]?\s+)(.+)", line) for line in lines]
-    # Names such as "1 euro" also start with a number. Numbering counts up from 0, or is set off by punctuation.
-    if lines and all(numbered) and (pairs := [(int(m[1]), _unquoted(m[2])) for m in numbered if m]):
-        marked = not any(re.match(r"\d+ ", line) for line in lines)
-        if sorted(number for number, _ in pairs) in ([*range(len(lines))], [*range(1, len(lines) + 1)] * marked):
-            return _in_order(pairs, path)
+    lines = list(filter(None, map(_unquoted, text.splitlines())))
     if not lines:
         raise GrowheadError(f"{path} names no class.")
-    return lines
+    if len(lines) > 1:
+        return _without_numbers(lines, path)
+    delimiter = max(",;\t", key=text.count)
+    return [name for name in next(csv.reader([text], delimiter=delimiter, skipinitialspace=True)) if name.strip()]

@@ -35,4 +35,14 @@ def look_alikes(names: Sequence[str], known: Sequence[str]) -> dict[str, str]:
     """Each name that is not known, but matches a known or earlier one apart from case and spacing."""
     first = {_skeleton(name): name for name in reversed([*known, *names])}
     exact = set(known)
-    return {name: twin for name in names if name not in exact and (twin := first[_skeleton(name)]) != name}
+    matches = {name: first[_skeleton(name)] for name in names if name not in exact}
+    return {name: match for name, match in matches.items() if match != name}
+
+
+def refuse_look_alikes(names: Sequence[str], known: Sequence[str]) -> None:
+    if pairs := look_alikes(names, known):
+        described = ", ".join(f"{name!r} and {match!r}" for name, match in pairs.items())
+        raise GrowheadError(
+            f"{described} differ only by case, spacing or Unicode form. If they are one class, use the second "
+            "spelling. If they are two, pass --allow_similar_names."
+        )

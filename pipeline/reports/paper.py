@@ -21,6 +21,8 @@ def paper_rows(results: Results) -> list[dict[str, str]]:
     backbone = Path(config["backbone"]).name
     if config.get("task_heads") or config.get("base_model"):
         return []
+    if config["loss"] == "balanced_bce" and config.get("balance_over") != "seen":
+        return []
     if not _is_cifar100(results) or not backbone.startswith("resnet18") or backbone == "resnet18_cifar":
         return []
     with Path(__file__).with_suffix(".csv").open() as file:

@@ -1,6 +1,7 @@
 """Figures as PNG bytes. They use no pyplot, so they need no screen and leave no global state."""
 
 import io
+import math
 import textwrap
 from collections.abc import Mapping, Sequence
 
@@ -13,7 +14,7 @@ Matrix = Sequence[Sequence[float]]
 COLUMNS = 3
 
 
-def _png(figure: Figure) -> bytes:
+def png(figure: Figure) -> bytes:
     buffer = io.BytesIO()
     figure.savefig(buffer, format="png", dpi=100, metadata={"Software": None})
     return buffer.getvalue()
@@ -21,7 +22,7 @@ def _png(figure: Figure) -> bytes:
 
 def _panels(titles: Sequence[str], height: float) -> tuple[Figure, list[Axes]]:
     columns = min(len(titles), COLUMNS)
-    rows = -(-len(titles) // columns)
+    rows = math.ceil(len(titles) / columns)
     figure = Figure((4.2 * columns + 0.8, height * rows), layout="constrained")
     panels = [figure.add_subplot(rows, columns, index + 1) for index in range(len(titles))]
     for axes, title in zip(panels, titles):
@@ -43,7 +44,7 @@ def heat_maps(matrices: Mapping[str, Matrix], rows: str, columns: str, unit: str
             colour = "white" if cells[i, n] < 55 else "black"
             axes.text(n + 1, i + 1, f"{cells[i, n]:.0f}", ha="center", va="center", color=colour, fontsize=8)
     figure.colorbar(image, ax=panels[:COLUMNS], label=unit, shrink=0.8, aspect=30)
-    return _png(figure)
+    return png(figure)
 
 
 def _draw_lines(axes: Axes, lines: Mapping[str, np.ndarray], scale: float) -> None:
@@ -65,12 +66,13 @@ def curves(panels: Mapping[str, Mapping[str, np.ndarray]], scale: float = 100, u
         if unit_range:
             axes.set_ylim(0, 1.03 * scale)
     names = list(next(iter(panels.values())))
-    legend = figure.legend(
-        all_axes[0].lines, names, loc="outside lower center", ncols=min(len(names), 5 if unit_range else 3)
-    )
+    entry_inches = 0.8 + 0.085 * max(map(len, names))
+    columns = int(np.clip(figure.get_figwidth() // entry_inches, 1, len(names)))
+    figure.set_figheight(figure.get_figheight() + 0.25 * math.ceil(len(names) / columns))
+    legend = figure.legend(all_axes[0].lines, names, loc="outside lower center", ncols=columns)
     for text in legend.get_texts():
         text.set_parse_math(False)
-    return _png(figure)
+    return png(figure)
 
 
 def scatter(series: Mapping[str, Sequence[tuple[float, float, str]]], x: str, y: str, log_x: bool = False) -> bytes:
@@ -78,15 +80,16 @@ def scatter(series: Mapping[str, Sequence[tuple[float, float, str]]], x: str, y:
     figure = Figure((8.5, 4.4), layout="constrained")
     axes = figure.add_subplot(xlabel=x, ylabel=y, xscale="log" if log_x else "linear")
     for index, points in enumerate(series.values()):
-        axes.plot(*list(zip(*points))[:2], marker="osD^vPX"[index % 7], markersize=7, color=f"C{index}")
-        for *place, note in points:
-            axes.annotate(note, place, (6, 5), textcoords="offset points", fontsize=8, parse_math=False)  # type: ignore[arg-type]
+        xs, ys, _ = zip(*points)
+        axes.plot(xs, ys, marker="osD^vPX"[index % 7], markersize=7, color=f"C{index}")
+        for point in points:
+            axes.annotate(point[2], point[:2], (6, 5), textcoords="offset points", fontsize=8, parse_math=False)
     axes.grid(alpha=0.3)
     axes.margins(0.1)
     names = [textwrap.fill(name, 30) for name in series]
     for text in figure.legend(axes.lines, names, loc="outside right upper", fontsize=9).get_texts():
         text.set_parse_math(False)
-    return _png(figure)
+    return png(figure)
 
 
 def accuracy_matrices(matrices: Mapping[str, Matrix]) -> bytes:

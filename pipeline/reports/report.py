@@ -1,22 +1,18 @@
-"""`report`: one self-contained page, with its figures and tables also as files."""
+"""`report` on runs: one self-contained page, with its figures and tables also as files."""
 
-import base64
-import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-import jinja2
 import numpy as np
 
 from ... import GrowheadError
-from ..artifacts.files import write_text
+from ..store.files import write_text
 from . import plots, tables
 from .grouping import Row, Section, sections
+from .pages import data_url, write_page
 from .results import read_results
-
-Location = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -27,7 +23,7 @@ class Picture:
 
     @property
     def data_url(self) -> str:
-        return "data:image/png;base64," + base64.b64encode(self.png).decode()
+        return data_url(self.png, "png")
 
 
 def _mean_matrix(row: Row) -> list[list[float]]:
@@ -47,11 +43,12 @@ def _cka_lines(row: Row) -> dict[str, np.ndarray]:
 def _trade_off(rows: list[Row]) -> Picture:
     """Rows that differ only in the distillation weight make one line."""
     series: dict[str, list[tuple[float, float, str]]] = {}
-    for row in sorted(rows, key=lambda row: row.settings.predkd_weight):
+    weights = {row.label: row.settings.term_weights.get("predkd", 0) for row in rows}
+    for row in sorted(rows, key=lambda row: weights[row.label]):
         _, old, new = 100 * row.old_and_new().mean(1)
         name = re.sub(r"predkd_weight=[^,)]+(, )?", "", row.label).replace(", )", ")").replace(" ()", "")
-        series.setdefault(name, []).append((old, new, f"{row.settings.predkd_weight:g}"))
-    noted = {name: [(x, y, note * (len(line) > 1)) for x, y, note in line] for name, line in series.items()}
+        series.setdefault(name, []).append((old, new, f"{weights[row.label]:g}"))
+    noted = {name: line if len(line) > 1 else [(*line[0][:2], "")] for name, line in series.items()}
     caption = "Each task is answered by its own head. The numbers along a line are distillation weights."
     return Picture("trade", caption, plots.scatter(noted, "Old task's accuracy (%)", "New tasks' accuracy (%)"))
 
@@ -96,20 +93,17 @@ def pictures(section: Section) -> list[Picture]:
     return found
 
 
-def report(sources: Location | Iterable[Location], output_dir: Location) -> Path:
-    """`growhead report`: merges the finished runs under `sources`. Returns the page's path."""
-    paths = [sources] if isinstance(sources, str | os.PathLike) else sources
-    found = sections(read_results(Path(path).expanduser() for path in paths))
+def report_runs(sources: Iterable[Path], folder: Path) -> Path:
+    """Merges the finished runs under `sources`. Returns the page's path."""
+    found = sections(read_results(sources))
     if not found:
         raise GrowheadError("There is no finished run to report.")
-    folder, drawn = Path(output_dir).expanduser(), [pictures(section) for section in found]
+    drawn = [pictures(section) for section in found]
     write_text(folder / "tables.md", "\n".join(map(tables.markdown, found)))
     write_text(folder / "tables.tex", "\n".join(map(tables.latex, found)))
     write_text(folder / "tables.csv", tables.csv_file(found))
     for number, section_pictures in enumerate(drawn, 1):
         for picture in section_pictures:
             (folder / f"{number}_{picture.name}.png").write_bytes(picture.png)
-    template = jinja2.Template(Path(__file__).with_suffix(".html").read_text(encoding="utf-8"), autoescape=True)
     parts = [(section, *tables.section_table(section), figures) for section, figures in zip(found, drawn)]
-    write_text(folder / "report.html", template.render(parts=parts))
-    return folder / "report.html"
+    return write_page(folder, "runs.html", parts=parts)

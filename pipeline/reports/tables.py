@@ -14,10 +14,24 @@ from .paper import paper_rows
 from .results import Results
 
 CSV_FIGURES = (
-    *("final_accuracy", "task_mean_accuracy", "global_forgetting", "task_mean_global_forgetting"),
-    *("local_forgetting", "train_seconds", "stored_bytes"),
+    *("final_accuracy", "task_mean_accuracy", "average_incremental_accuracy", "global_forgetting"),
+    *("task_mean_global_forgetting", "local_forgetting", "train_seconds", "stored_bytes"),
 )
 PAPER_FIGURES = ("table", "accuracy", "global_forgetting", "local_forgetting")
+OVER_IMAGES, OVER_TASKS, INCREMENTAL = "Accuracy over images", "Accuracy over tasks", "Average incremental"
+GLOBAL, GLOBAL_OVER_TASKS, LOCAL = "Global forgetting", "The same over tasks", "Local forgetting"
+BEST_OF = {
+    **dict.fromkeys((OVER_IMAGES, OVER_TASKS, INCREMENTAL, "Old task", "New tasks"), max),
+    **dict.fromkeys((GLOBAL, GLOBAL_OVER_TASKS, LOCAL), min),
+}
+_LATEX_ESCAPES = {character: f"\\{character}" for character in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\^{}",
+    "<": r"$<$",
+    ">": r"$>$",
+    "±": r"$\pm$",
+}
 
 
 def _spread(values: np.ndarray, scale: float = 100) -> str:
@@ -30,7 +44,7 @@ def _costs(row: Row) -> dict[str, str]:
     return {
         "Predict ms": f"{1000 * row.values('predict_seconds_per_image').mean():.1f}" if timed else "",
         "Stored MB": f"{row.values('stored_bytes').mean() / 1e6:.1f}",
-        "Old images": row.settings.old_images,
+        "Old images": row.settings.method.old_images,
     }
 
 
@@ -48,16 +62,17 @@ def _cells(row: Row, unequal_tasks: bool) -> dict[str, str]:
         return _task_head_cells(row)
     printed = paper_rows(row.runs[0])
     paper = printed[0] if printed else {}
-    cells = {"Method": row.label, "Seeds": str(len(row.runs)), "Accuracy": _spread(row.values("final_accuracy"))}
+    cells = {"Method": row.label, "Seeds": str(len(row.runs)), OVER_IMAGES: _spread(row.values("final_accuracy"))}
     if unequal_tasks:
-        cells["Task mean"] = _spread(row.values("task_mean_accuracy"))
+        cells[OVER_TASKS] = _spread(row.values("task_mean_accuracy"))
     cells["Paper"] = ", ".join(f"{each['accuracy']} (T{each['table']})" for each in printed)
-    cells["Global forgetting"] = _spread(row.values("global_forgetting"))
+    cells[INCREMENTAL] = _spread(row.values("average_incremental_accuracy"))
+    cells[GLOBAL] = _spread(row.values("global_forgetting"))
     if unequal_tasks:
-        cells["As task mean"] = _spread(row.values("task_mean_global_forgetting"))
+        cells[GLOBAL_OVER_TASKS] = _spread(row.values("task_mean_global_forgetting"))
     return cells | {
         "Paper global": paper.get("global_forgetting", ""),
-        "Local forgetting": _spread(row.values("local_forgetting")),
+        LOCAL: _spread(row.values("local_forgetting")),
         "Paper local": paper.get("local_forgetting", ""),
         "Train min": _spread(row.values("train_seconds"), 1 / 60),
         **_costs(row),
@@ -86,10 +101,23 @@ def markdown(section: Section) -> str:
     return f"### {_markdown_text(section.title)}\n\n{body}\n\n{_markdown_text(section.conditions)}\n"
 
 
+def _latex_column(header: str, cells: Sequence[str]) -> list[str]:
+    """With its header first, and its best value in bold."""
+    escaped = [cell.translate(str.maketrans(_LATEX_ESCAPES)) for cell in cells]
+    if header not in BEST_OF or len(cells) < 2:
+        return [header, *escaped]
+    means = [float(cell.split()[0]) for cell in cells]
+    best = BEST_OF[header](means)
+    return [header, *(rf"\textbf{{{cell}}}" if mean == best else cell for cell, mean in zip(escaped, means))]
+
+
 def latex(section: Section) -> str:
     headers, rows = section_table(section)
-    body = tabulate(rows, headers, "latex_booktabs", disable_numparse=True).replace("±", r"$\pm$")
-    return f"% {' '.join(section.title.split())}\n{body}\n"
+    columns = [_latex_column(header, cells) for header, cells in zip(headers, zip(*rows))]
+    heading, *body = (" & ".join(cells) + r" \\" for cells in zip(*columns))
+    begin = r"\begin{tabular}{l" + "r" * (len(headers) - 1) + "}"
+    lines = [begin, r"\toprule", heading, r"\midrule", *body, r"\bottomrule", r"\end{tabular}"]
+    return f"% {' '.join(section.title.split())}\n" + "\n".join(lines) + "\n"
 
 
 def csv_file(all_sections: Sequence[Section]) -> str:
@@ -100,17 +128,10 @@ def csv_file(all_sections: Sequence[Section]) -> str:
     writer.writerow(["benchmark", "method", "seeds", *ours, *(f"paper_{name}" for name in PAPER_FIGURES), "old_images"])
     for section in all_sections:
         for row in section.rows:
-            values = [row.values(name) for name in CSV_FIGURES]
-            figures = [x for v in values for x in (v.mean(), v.std(ddof=1) if len(v) > 1 else "")]
+            cells: list[object] = [csv_text(section.title), csv_text(row.label), len(row.runs)]
+            for values in map(row.values, CSV_FIGURES):
+                cells += [values.mean(), values.std(ddof=1) if len(values) > 1 else ""]
             paper = next(iter(paper_rows(row.runs[0])), {})
-            names = csv_text(section.title), csv_text(row.label)
-            writer.writerow(
-                [
-                    *names,
-                    len(row.runs),
-                    *figures,
-                    *(paper.get(name, "") for name in PAPER_FIGURES),
-                    row.settings.old_images,
-                ]
-            )
+            cells += [paper.get(name, "") for name in PAPER_FIGURES]
+            writer.writerow([*cells, row.settings.method.old_images])
     return text.getvalue()

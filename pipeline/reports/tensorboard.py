@@ -38,6 +38,8 @@ class TensorBoardLog:
         number = len(results["global_accuracy"])
         scalars = {f"results/{name}": results[name] for name in HEADLINES}
         scalars |= {f"analysis/{name}": results[name][-1] for name in ("newest_task_accuracy", "recency_bias")}
+        for matrix in ("global_accuracy", "local_accuracy"):
+            scalars |= {f"{matrix}/task_{task}": accuracy for task, accuracy in enumerate(results[matrix][-1], 1)}
         scalars |= {f"cka/{layer}": values[-1] for layer, values in results["cka"].items()}
         self.scalars(scalars, number)
         matrices = {"Among all classes seen": results["global_accuracy"], "Within the task": results["local_accuracy"]}

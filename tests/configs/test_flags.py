@@ -4,8 +4,9 @@ import pytest
 from growhead import GrowheadError
 from growhead.configs import flagfiles, flags
 from growhead.configs.benchmark import Benchmark, parse_tasks
-from growhead.configs.settings import Settings
-from growhead.pipeline.sweeps import SWEEP_OPTIONS
+from growhead.configs.commands import SWEEP_GROUPS
+from growhead.configs.compatibility import check
+from growhead.configs.settings import GROUPS, Settings
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -13,7 +14,7 @@ CLEAN = "# café\n--dataset=my photos\n--epochs=3\n--method=predkd+l2\n"
 
 
 def read(path, *more):
-    return flags.parse([f"--flagfile={path}", *more], Benchmark, Settings)[0]
+    return flags.parse([f"--flagfile={path}", *more], (Benchmark, *GROUPS))[0]
 
 
 @pytest.mark.parametrize(
@@ -61,18 +62,18 @@ def test_later_flags_win_and_includes_are_relative(tmp_path):
 @given(st.text(st.characters(categories=["L", "N", "P", "S"], exclude_characters='"\ufffd', include_characters=" ")))
 def test_a_written_config_reads_back(tmp_path_factory, dataset):
     path = tmp_path_factory.getbasetemp() / "config.flags"
-    config = asdict(Benchmark(dataset=dataset)) | asdict(Settings(learning_rate=1e-7, method="l2+predkd"))
+    config = asdict(Benchmark(dataset=dataset)) | Settings.from_flags({"learning_rate": 1e-7, "l2_weight": 3}).flags()
     path.write_text(flagfiles.render(config), encoding="utf-8")
     assert read(path) == config
 
 
 @pytest.mark.parametrize("recipe", sorted(path.stem for path in flagfiles.RECIPES.glob("*.flags")))
 def test_every_recipe_is_valid(recipe):
-    given = flags.gather({"flagfile": recipe}, *SWEEP_OPTIONS)
+    given = flags.gather({"flagfile": recipe}, SWEEP_GROUPS)
     assert given["output_dir"].startswith("runs/")
     for row in given.get("row", [""]):
-        changes = flags.parse([f"--{word}" for word in row.split()], Benchmark, Settings)[0]
-        Settings.pick(given | changes).check()
+        changes = flags.parse([f"--{word}" for word in row.split()], (Benchmark, *GROUPS))[0]
+        check(Settings.from_flags(given | changes))
         assert sum(Benchmark.pick(given | changes).task_sizes) in (10, 39, 40, 100)
 
 
@@ -100,9 +101,10 @@ def test_task_splits():
 )
 def test_bad_settings_name_their_flag(bad):
     with pytest.raises(GrowheadError, match=f"--{next(iter(bad))}"):
-        Settings(**bad).check()
+        check(Settings.from_flags(bad))
 
 
 def test_methods_are_spelled_one_way():
-    assert Settings(method="L2 + PredKD") == Settings(method="predkd+l2")
-    assert (Settings(method="lwf").terms, Settings(method="lwf").loss) == (("predkd",), "softmax")
+    assert Settings.from_flags({"method": "L2 + PredKD"}) == Settings.from_flags({"method": "predkd+l2"})
+    lwf = Settings.from_flags({"method": "lwf"})
+    assert (lwf.method.terms, lwf.training.loss) == (("predkd",), "softmax")

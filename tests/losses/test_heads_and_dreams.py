@@ -37,7 +37,7 @@ def test_the_losses_of_dreaming():
         (dreaming.cross_entropy_on_new(Z, LABELS, NEW, NEW), -(local[0, 0] + local[1, 1]) / 4),
         (
             dreaming.task_balanced_cross_entropy(Z, LABELS, OLD, NEW),
-            -(0.4 * overall[:2].mean() + 0.6 * overall[2:].mean()),
+            -(0.4 * overall[:2].mean() + 0.6 * overall[2:].mean()) / 2,
         ),
         (
             dreaming.padded_distillation(Z, TEACHER, OLD, OLD + NEW, 2),

@@ -2,14 +2,21 @@ import keras
 import numpy as np
 import pytest
 from growhead import GrowheadError
-from growhead.configs.settings import PRETRAINED_RESNET
-from growhead.models import backbones, graph, head, resnet, small_maps
-from growhead.models.extractor import build_extractor
-from growhead.pipeline.compute.keras_models import load_keras, save_frozen
+from growhead.configs.defaults import PRETRAINED_RESNET
+from growhead.models import graph, head, small_maps
+from growhead.models.backbones import resnet
+from growhead.models.backbones.body import Backbone, build_body
+from growhead.models.backbones.extractor import build_extractor
+from growhead.models.backbones.hub import DownloadError
+from growhead.models.backbones.scaling import SCALINGS
+from growhead.pipeline.networks.keras_files import load_keras, save_frozen
 from keras import layers
 
-UNSCALED = backbones.SCALINGS["none"]
 IMAGES = np.random.default_rng(0).uniform(0, 1, (2, 32, 32, 3)).astype("float32")
+
+
+def body_of(model, size):
+    return build_body(Backbone(model, SCALINGS["none"]), size)
 
 
 def nested():
@@ -31,19 +38,19 @@ def keras_cv_resnet():
 
 
 def preset(name, size):
-    from growhead.models.presets import load_preset
+    from growhead.models.backbones.presets import load_preset
 
     try:
         return load_preset(name, size)
-    except GrowheadError as error:
+    except DownloadError as error:
         pytest.skip(f"the weights cannot be downloaded here: {error}")
 
 
-MAKERS = {name: lambda make=make: make(32) for name, make in backbones.FROM_SCRATCH.items()} | {
+MAKERS = {name: lambda make=make: make(32).model for name, make in resnet.BUILT_IN.items()} | {
     "nested": nested,
     "operations": with_operations,
     "keras_cv": keras_cv_resnet,
-    "keras_hub": lambda: preset(PRETRAINED_RESNET, 32)[0],
+    "keras_hub": lambda: preset(PRETRAINED_RESNET, 32).model,
 }
 
 
@@ -53,9 +60,9 @@ def test_backbone_contract(name, tmp_path):
     backbone = MAKERS[name]()
     expected = np.asarray(backbone(IMAGES))
     expected = expected.mean((1, 2)) if expected.ndim == 4 else expected
-    save_frozen(head.grow(backbones.build_body(backbone, 32, UNSCALED), 2), tmp_path / "m.keras")
+    save_frozen(head.add_outputs(body_of(backbone, 32), 2, 0), tmp_path / "m.keras")
     np.testing.assert_allclose(head.body_of(load_keras(tmp_path / "m.keras"))(IMAGES), expected, atol=1e-4, rtol=1e-4)
-    deepest = np.asarray(keras.tree.flatten(build_extractor(backbones.build_body(backbone, 32, UNSCALED))(IMAGES))[-1])
+    deepest = np.asarray(keras.tree.flatten(build_extractor(body_of(backbone, 32))(IMAGES))[-1])
     standardised = (expected - expected.mean(1, keepdims=True)) / expected.std(1, keepdims=True)
     np.testing.assert_allclose(deepest, standardised, atol=2e-3)
 
@@ -64,21 +71,21 @@ def test_resnet18_has_torchvisions_size_and_loses_its_dead_taps():
     backbone = resnet.resnet18(32)
     assert sum(np.prod(w.shape) for w in backbone.trainable_weights) == 11_176_512
     dead = 3 * 8 * 512 * 512 + 5 * 256 * 512
-    assert backbones.build_body(backbone, 32, UNSCALED).count_params() == backbone.count_params() - dead
+    assert body_of(backbone, 32).count_params() == backbone.count_params() - dead
 
 
 def test_resnet_features_come_from_four_depths():
-    extractor = build_extractor(backbones.build_body(resnet.resnet18(64), 64, UNSCALED))
+    backbone = resnet.BUILT_IN["resnet18"](64)
+    extractor = build_extractor(build_body(backbone, 64), backbone.taps)
     assert [output.shape[1] for output in extractor.outputs] == [128, 256, 512, 512]
 
 
 def test_presets_bring_their_own_scaling():
-    np.testing.assert_allclose(preset(PRETRAINED_RESNET, 32)[1], backbones.SCALINGS["imagenet"])
+    np.testing.assert_allclose(preset(PRETRAINED_RESNET, 32).scaling[:2], SCALINGS["imagenet"][:2])
 
 
 def test_dinov2_survives_saving_at_another_size_even_after_training(tmp_path):
-    backbone, scaling = preset("hf://facebook/dinov2-small", 28)
-    model = head.grow(backbones.build_body(backbone, 28, scaling), 2)
+    model = head.grow(build_body(preset("hf://facebook/dinov2-small", 28), 28), 2)
     for weight in model.trainable_weights:
         weight.assign_add(np.random.default_rng(0).normal(0, 1e-2, weight.shape).astype("float32"))
     images = 255 * IMAGES[:, :28, :28]
@@ -107,11 +114,11 @@ def test_matrix_products_equal_convolution(side, kernel, stride, padding):
     )
     model = keras.Sequential([keras.Input((side, side, 3)), *explicit, convolution])
     inputs, x = keras.Input((side, side, 3)), IMAGES[:, :side, :side]
-    fast = keras.Model(inputs, graph.replay(model, inputs, small_maps.as_matrix_products(4))[0])
+    fast = keras.Model(inputs, graph.rewire(model, inputs, small_maps.as_matrix_products(4))[0])
     assert isinstance(fast.layers[-1], small_maps.MatrixConvolution)
     np.testing.assert_allclose(fast(x), model(x), atol=1e-5)
 
 
 def test_a_backbone_of_another_size_is_refused():
     with pytest.raises(GrowheadError, match="does not take 16x16"):
-        backbones.build_body(nested(), 16, UNSCALED)
+        body_of(nested(), 16)

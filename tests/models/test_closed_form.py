@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-from growhead.models import closed_form
-from growhead.models.closed_form import HEADS
+from growhead.models.heads import closed_form
+from growhead.models.heads.solver import HEAD_TYPES as HEADS
 from growhead.models.statistics import Statistics
 from hypothesis import given
 from hypothesis import strategies as st
@@ -22,6 +22,14 @@ STATISTICS = Statistics.of(X, Y, 3)
 MEANS = np.array([X[c == Y].mean(0) for c in range(3)], "float64")
 
 
+def statistics_of(head, encoder, x, y, classes):
+    return Statistics.of(encoder(x), y, classes, head.per_class)
+
+
+def scores_of(head, encoder, statistics, x):
+    return head.head(encoder, statistics).scores(encoder(x))
+
+
 def relative(scores):
     return scores - scores[:, :1]
 
@@ -31,9 +39,9 @@ def relative(scores):
 def test_any_split_in_any_order_equals_one_joint_fit(name, parts, order):
     head = HEADS[name]
     encoder, parts = head.encoder([4, 8], 32, 0), np.array(parts)
-    pieces = [head.statistics(encoder, X[parts == part], Y[parts == part], 3) for part in order]
-    joint = head.readout(encoder, head.statistics(encoder, X, Y, 3))(X)
-    np.testing.assert_allclose(head.readout(encoder, sum(pieces[1:], pieces[0]))(X), joint, rtol=1e-3, atol=1e-3)
+    pieces = [statistics_of(head, encoder, X[parts == part], Y[parts == part], 3) for part in order]
+    joint = scores_of(head, encoder, statistics_of(head, encoder, X, Y, 3), X)
+    np.testing.assert_allclose(scores_of(head, encoder, sum(pieces[1:], pieces[0]), X), joint, rtol=1e-3, atol=1e-3)
     assert np.mean(joint.argmax(1) == Y) > 0.95
 
 
@@ -42,7 +50,7 @@ def test_any_split_in_any_order_equals_one_joint_fit(name, parts, order):
 def test_heads_stay_finite_on_next_to_no_data(name, counts):
     head, (x, y) = HEADS[name], blobs(counts)
     encoder = head.encoder([12], 32, 0)
-    scores = head.readout(encoder, head.statistics(encoder, x, y, len(counts)))(x)
+    scores = scores_of(head, encoder, statistics_of(head, encoder, x, y, len(counts)), x)
     assert np.isfinite(scores).all() and (scores.argmax(1) == y).all()
 
 
@@ -69,7 +77,7 @@ def test_gaussian_is_mahalanobis_on_scaled_features():
 
 def test_fecam_is_mahalanobis_under_each_correlation():
     head = HEADS["fecam"]
-    scores = head.readout(head.encoder([12], 0, 0), Statistics.of(X, Y, 3, per_class=True))(X)
+    scores = scores_of(head, head.encoder([12], 0, 0), Statistics.of(X, Y, 3, per_class=True), X)
     covariance = np.cov(X[Y == 1].T)
     pull = closed_form.oas_shrinkage(covariance, 19)
     shrunk = (1 - pull) * covariance + pull * np.trace(covariance) / 12 * np.eye(12)

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
-from growhead.models import drift, logistic, statistics
+from growhead.models import statistics
+from growhead.models.heads import drift, logistic
 from growhead.models.statistics import Statistics
 from sklearn.linear_model import LogisticRegression
 
@@ -30,7 +31,7 @@ def test_spreads_merge_exactly():
 
 @pytest.mark.parametrize("per_class", [False, True])
 def test_an_affine_drift_is_carried_without_the_old_images(per_class, monkeypatch):
-    monkeypatch.setattr(drift, "PULL", 0)
+    monkeypatch.setattr(drift, "PENALTY", 0)
     mapping, shift, new_task = RANDOM.normal(size=(5, 5)), RANDOM.normal(size=5), RANDOM.normal(size=(40, 5)) - 4
     sums = sum(drift.products(part, part @ mapping + shift) for part in np.split(new_task, 2))
     carried, expected = (
@@ -54,5 +55,5 @@ def test_logistic_regression_is_scikit_learns():
     binary = plain.fit(X, Y == 1).coef_.T
     np.testing.assert_allclose(logistic.fit(X, targets[:, 1:2], np.ones(90), 2.0, multi_label=True), binary, atol=5e-3)
     np.testing.assert_allclose(
-        logistic.fit(X, targets[:, 1:2], np.ones(90), 2.0, rival=np.zeros(90)), binary, atol=5e-3
+        logistic.fit(X, targets[:, 1:2], np.ones(90), 2.0, other_logit=np.zeros(90)), binary, atol=5e-3
     )

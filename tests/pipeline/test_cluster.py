@@ -11,7 +11,7 @@ import growhead
 import numpy as np
 import pytest
 from growhead import GrowheadError
-from growhead.pipeline.artifacts.files import read_arrays
+from growhead.pipeline.store.files import read_arrays
 from helpers import GROWHEAD, QUICK, TINY, as_flags, assert_close, weights_of, write_photos
 
 # SGD, because Adam turns rounding differences in gradients near 0 into whole steps.

@@ -5,13 +5,13 @@ import growhead
 import numpy as np
 import pytest
 from growhead import GrowheadError
-from helpers import TINY, pictures, shared_data, snapshot, write_photos
+from helpers import TINY, assert_same_answers, pictures, snapshot, write_photos
 
 PROBE = np.concatenate([pictures(colour, 2, seed=9) for colour in ("red", "green", "blue", "yellow")])
 
 
 def labels(model, images=PROBE[::2]):
-    return [answer.label for answer in growhead.load(model).predict(images)]
+    return [answer.label for answer in growhead.load(model).predict(images, unknown=False)]
 
 
 def test_a_class_is_added_after_the_old_photos_are_gone(model, tmp_path, cli):
@@ -23,7 +23,7 @@ def test_a_class_is_added_after_the_old_photos_are_gone(model, tmp_path, cli):
 
 @pytest.mark.parametrize("head", ["nearest_mean", "gaussian", "fecam", "ranpac"])
 def test_updates_in_any_order_equal_one_fit(head, tmp_path):
-    options = TINY | {"head": head, "projection_width": 64}
+    options = TINY | {"head": head} | ({"projection_width": 64} if head == "ranpac" else {})
     for seed, colours in enumerate((["red"], ["red", "blue"], ["green"])):
         write_photos(tmp_path / "all", colours, seed=seed)
         growhead.learn(tmp_path / "steps", write_photos(tmp_path / str(seed), colours, seed=seed), **options)
@@ -31,12 +31,7 @@ def test_updates_in_any_order_equal_one_fit(head, tmp_path):
     steps, once = (growhead.load(tmp_path / name) for name in ("steps", "once"))
     assert steps.info()["photos"] == once.info()["photos"] == {"red": 20, "blue": 10, "green": 10}
 
-    def scores(opened):
-        from growhead.pipeline.data.inputs import as_examples
-
-        return opened._scores(as_examples((PROBE, np.zeros(8))))[:, np.argsort(opened.classes)]
-
-    np.testing.assert_allclose(scores(steps), scores(once), rtol=1e-3, atol=1e-3 * np.abs(scores(once)).max())
+    assert_same_answers(steps, once, calibration=False)
 
 
 def test_a_learned_batch_changes_nothing_however_it_is_dressed(model, tmp_path, cli):
@@ -98,12 +93,14 @@ def test_rename_remove_and_rollback(model, cli):
     assert labels(model)[0] == "rouge"
     cli("remove", model, "green")
     assert growhead.load(model).classes == ["blue", "rouge"] and labels(model)[::2] == ["rouge", "blue"]
-    assert len(list((model / "versions").iterdir())) == 2
+    assert [path.name for path in (model / "versions").iterdir()] == ["003"]
+    assert "Pass --allow_similar_names".lower() in cli("rename", model, "blue", "Rouge", status=2).err.lower()
     assert "Did you mean rouge" in cli("remove", model, "roug", status=2).err
     assert "already has" in cli("rename", model, "blue", "rouge", status=2).err
     assert "leave at least one" in cli("remove", model, "blue", "rouge", status=2).err
-    cli("rollback", model)
-    assert labels(model)[:3] == ["rouge", "green", "blue"]
+    cli("rename", model, "blue", "bleu")
+    assert "Rolled back renaming 'blue' to 'bleu'" in cli("rollback", model).out
+    assert labels(model)[::2] == ["rouge", "blue"]
     assert "no earlier version" in cli("rollback", model, status=2).err
 
 
@@ -113,7 +110,11 @@ def test_training_methods_learn_and_edit_too(tmp_path):
     assert first.held_out == {"green": 1, "red": 1}
     growhead.learn(model, write_photos(tmp_path / "b", ["blue", "red"], 20, seed=1))
     before = growhead.load(model).probabilities(PROBE)[:, 1:]
-    assert growhead.remove(model, "green") == ["red", "blue"]
+    with pytest.raises(GrowheadError, match="trained weights cannot forget exactly"):
+        growhead.remove(model, "green")
+    with pytest.raises(GrowheadError, match="trained weights cannot forget exactly"):
+        growhead.undo(model, first.update)
+    assert growhead.remove(model, "green", force=True) == ["red", "blue"]
     np.testing.assert_allclose(
         growhead.load(model).probabilities(PROBE), before / before.sum(1, keepdims=True), atol=1e-4
     )
@@ -134,48 +135,3 @@ def test_a_run_serves_as_a_model_and_keeps_its_stages(finished_run, tmp_path):
     assert len(growhead.learn(tmp_path / "new", photos, start_from=run / "stages/001").classes) == 3
     assert growhead.rename(run, growhead.load(run).classes[0], "first")[0] == "first"
     assert "first" not in growhead.rollback(run) and snapshot(run / "stages") == stages
-
-
-def test_caltech_in_four_calls_with_defaults(tmp_path):
-    data = shared_data("caltech101")
-    classes = sorted((data / "train").iterdir())
-    for call, part in enumerate((classes[:13], classes[13:26], classes[26:-1], classes[-1:])):
-        for folder in part:
-            shutil.copytree(folder, tmp_path / str(call) / folder.name)
-        growhead.learn(tmp_path / "model", tmp_path / str(call))
-    result = growhead.load(tmp_path / "model").evaluate(data / "test")
-    assert result["accuracy"] >= 0.95 and result["expected_calibration_error"] < 0.05
-
-
-def test_held_out_scores_come_from_heads_that_never_saw_those_images():
-    from growhead.models.closed_form import HEADS
-    from growhead.pipeline.components.consolidator import assign_folds, cross_validate
-    from growhead.pipeline.components.solved import Solver
-    from growhead.pipeline.data.examples import Examples
-
-    x, y, head = np.random.default_rng(0).normal(size=(40, 6)), np.arange(40) % 2, HEADS["gaussian"]
-    examples, solver = Examples(list(x), y, ["a", "b"]), Solver(head, head.encoder([6], 0, 0))
-    folds = assign_folds(examples, solver, 6, None)
-    scores = cross_validate(solver, solver.statistics(x[:0], y[:0], 2), x, examples, folds)[1].scores
-    assert np.bincount(folds).tolist() == [4] * 10
-    for n in range(10):
-        expected = solver.solve(solver.statistics(x[folds != n], y[folds != n], 2))(x[folds == n])
-        np.testing.assert_allclose(scores[folds == n], expected, atol=1e-5)
-
-
-def test_a_downloaded_backbone_is_converted_once_and_again_if_the_cache_is_damaged(tmp_path, monkeypatch):
-    from growhead.models import backbones, resnet
-
-    loads = []
-
-    def download(settings):
-        loads.append(settings.backbone)
-        return resnet.small_net(16), backbones.SCALINGS["cifar"]
-
-    monkeypatch.setattr("growhead.pipeline.compute.extractors.load_backbone", download)
-    photos, options = write_photos(tmp_path / "p", ["red", "blue"]), TINY | {"backbone": "hf://made/up"}
-    for name, expected_loads in (("a", 1), ("b", 1), ("c", 2)):
-        if name == "c":
-            next(tmp_path.glob(".cache/**/extractor.onnx")).write_text("damaged")
-        growhead.learn(tmp_path / name, photos, **options)
-        assert len(loads) == expected_loads and labels(tmp_path / name)[0] == "red"

@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from growhead.configs.benchmark import Benchmark
-from growhead.pipeline.compute import feed
-from growhead.pipeline.data import examples, tfds
-from growhead.pipeline.data.datasets import load_dataset
+from growhead.pipeline.benchmark import tfds
+from growhead.pipeline.benchmark.datasets import load_dataset
+from growhead.pipeline.data import reading
 from growhead.pipeline.data.sources import Excerpt
+from growhead.pipeline.training import feed
 from helpers import TINY, assert_close, pictures, weights_of, write_photos
 
 
@@ -16,14 +17,14 @@ def test_streamed_training_equals_training_in_memory(tmp_path, monkeypatch):
     photos = write_photos(tmp_path / "p", ["red", "green"], 30)
     options = TINY | {"method": "predkd+ewc", "epochs": 2, "batch_size": 8, "fisher_examples": 8}
     growhead.learn(tmp_path / "held", photos, **options)
-    for module, name in ((examples, "KEPT_BYTES"), (feed, "KEPT_BYTES"), (feed, "WINDOW_BYTES")):
+    for module, name in ((reading, "KEPT_BYTES"), (feed, "KEPT_BYTES"), (feed, "WINDOW_BYTES")):
         monkeypatch.setattr(module, name, 3 * 16 * 16 * 33)  # windows of four steps, and then two
     growhead.learn(tmp_path / "streamed", photos, **options)
     assert_close(*(weights_of(tmp_path / name / "versions/001") for name in ("held", "streamed")), 0)
 
 
 def test_memory_grows_by_bookkeeping_only(model, tmp_path, monkeypatch):
-    monkeypatch.setattr(examples, "KEPT_BYTES", 0)
+    monkeypatch.setattr(reading, "KEPT_BYTES", 0)
     opened, peaks = growhead.load(model), []
     for count in (600, 2400):
         photos = write_photos(tmp_path / str(count), ["red"], count)

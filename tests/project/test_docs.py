@@ -17,8 +17,8 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 def test_the_extension_example(cli, tmp_path):
     common = ["run", "--flagfile=quickstart", f"--plugin={ROOT / 'docs/examples/extensions.py'}", "--tasks=2x2"]
-    common += ["--backbone=perceptron", "--epochs=5", "--nosaved_model"]
-    cli(*common, "--method=predkd+cosine", f"--output_dir={tmp_path / 'term'}")
+    common += ["--backbone=perceptron", "--nosaved_model"]
+    cli(*common, "--epochs=5", "--method=predkd+cosine", f"--output_dir={tmp_path / 'term'}")
     cli(*common, "--method=analytic", "--head=angle", f"--output_dir={tmp_path / 'head'}")
     for table in (registry.TERMS, registry.HEADS, registry.BACKBONES):
         table.clear()
@@ -35,7 +35,7 @@ def test_links_lead_somewhere_and_commands_parse(page):
     commands = "".join(re.findall(r"```bash(.*?)```", text, re.DOTALL)).replace("\\\n", "")
     for line in re.findall(r"^growhead (\w.*)$", commands, re.MULTILINE):
         name, *arguments = shlex.split(line, comments=True)
-        flags.parse([a for a in arguments if not a.endswith(".flags")], *COMMANDS[name].options, Plugins)
+        flags.parse([a for a in arguments if not a.endswith(".flags")], (*COMMANDS[name].groups, Plugins))
 
 
 def test_the_results_page_matches_its_data():

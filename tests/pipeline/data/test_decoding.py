@@ -5,8 +5,8 @@ import zlib
 import numpy as np
 import pytest
 from growhead import GrowheadError
-from growhead.pipeline.data.decoding import UnreadableError, as_images, decode, resize
-from helpers import shared_data
+from growhead.pipeline.data.decoding import UnreadableError
+from helpers import decode, shared_data
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -67,15 +67,15 @@ def test_a_mangled_file_decodes_or_is_unreadable(format, place, junk, cut):
 def test_arrays_in_any_usual_form_equal_the_file():
     pixels = np.asarray(PICTURE)[None]
     for form in (pixels, pixels / 255, pixels.astype("float32"), pixels.astype(int), pixels.transpose(0, 3, 1, 2)):
-        np.testing.assert_array_equal(resize(as_images(form)[0], 16), decode(saved(PICTURE, "PNG"), 16))
+        np.testing.assert_array_equal(decode(form, 16), decode(saved(PICTURE, "PNG"), 16))
     with pytest.raises(GrowheadError, match="not normalised"):
-        as_images(pixels / 127.5 - 1)
+        decode(pixels / 127.5 - 1, 16)
 
 
 def test_real_samples():
     root = shared_data("formats")
     images = [p for p in root.rglob("*.*") if p.suffix not in (".md", ".txt") and "expected-rgba" not in p.parts]
-    decoded = {path.name: decode(path, 32) for path in images}
+    decoded = {path.name: decode(path, 32, white_level=65535) for path in images}
     hoppers = [name for name in decoded if name.startswith("hopper") and "gray" not in name]
     pairs = [(name, "hopper.png", 6) for name in hoppers]
     pairs += [(f"Portrait_{n}.jpg", "Portrait_2.jpg", 6) for n in range(3, 9)]

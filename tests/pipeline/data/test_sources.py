@@ -7,10 +7,12 @@ import pytest
 import tensorflow as tf
 from growhead import GrowheadError
 from growhead.configs.benchmark import Benchmark
-from growhead.pipeline.data import examples as examples_module
-from growhead.pipeline.data.datasets import load_dataset, split_classes
+from growhead.pipeline.benchmark.datasets import load_dataset, split_classes
+from growhead.pipeline.data import reading
 from growhead.pipeline.data.inputs import as_examples
 from growhead.pipeline.data.names import look_alikes, tidy
+from growhead.pipeline.data.sources import Decoded
+from growhead.pipeline.store.manifest import PixelFormat
 from helpers import pictures, write_photos
 from hypothesis import given
 from hypothesis import strategies as st
@@ -19,10 +21,14 @@ X = np.concatenate([pictures("blue", 4), pictures("red", 4)])
 Y = np.repeat([0, 1], 4)
 
 
+def readable(examples):
+    return reading.read(examples, 24, PixelFormat())
+
+
 def assert_is_the_sample(examples):
     assert list(examples.class_names) == ["blue", "red"]
     np.testing.assert_array_equal(examples.labels, Y)
-    np.testing.assert_array_equal(examples.readable(24).pixels(24), X)
+    np.testing.assert_array_equal(readable(examples).pixels(24), X)
 
 
 def test_a_messy_folder_reads_like_a_clean_one(tmp_path, capsys):
@@ -35,31 +41,15 @@ def test_a_messy_folder_reads_like_a_clean_one(tmp_path, capsys):
     (root / "red" / "loop").symlink_to(root / "red")
     os.mkfifo(root / "red" / "pipe")
     (root / "red" / "cut.png").write_bytes((root / "red" / "holiday_0_0.png").read_bytes()[:200])
-    assert_is_the_sample(as_examples(root).readable(24))
+    assert_is_the_sample(readable(as_examples(root)))
     assert [line.split(":")[0] for line in capsys.readouterr().err.splitlines()] == [f"Skipped {root}/red/cut.png"]
 
 
 def test_photos_past_the_memory_budget_are_read_again(tmp_path, monkeypatch):
-    monkeypatch.setattr(examples_module, "KEPT_BYTES", 3 * 24 * 24 * 3)
-    readable = as_examples(write_photos(tmp_path / "p", ["blue", "red"], 4)).readable(24)
-    assert sum(isinstance(source, np.ndarray) for source in readable.sources) == 3
-    assert_is_the_sample(readable)
-
-
-def test_mistaken_folders_name_the_cause(tmp_path):
-    for split in ("train", "test"):
-        write_photos(tmp_path / "set" / split, ["red"], 1)
-    cases = {"set": "splits 'test', 'train'", "set/train/red": "no class folders", "nowhere": "does not exist"}
-    for folder, message in cases.items():
-        with pytest.raises(GrowheadError, match=message):
-            as_examples(tmp_path / folder)
-
-
-def test_a_class_may_be_called_train(tmp_path):
-    assert as_examples(write_photos(tmp_path / "p", {"train": "red", "test": "blue"}, 1)).class_names == [
-        "test",
-        "train",
-    ]
+    monkeypatch.setattr(reading, "KEPT_BYTES", 3 * 24 * 24 * 3)
+    examples = readable(as_examples(write_photos(tmp_path / "p", ["blue", "red"], 4)))
+    assert sum(isinstance(source, Decoded) for source in examples.sources) == 3
+    assert_is_the_sample(examples)
 
 
 def test_arrays_and_tf_datasets():
@@ -133,7 +123,7 @@ def test_a_prepared_tfds_data_set(toy_builder, tmp_path, monkeypatch):
 
 def test_tfds_gives_up_on_a_silent_server_and_shows_the_way(toy_builder, tmp_path, monkeypatch):
     monkeypatch.setattr("tensorflow_datasets.core.constants.DATA_DIR", str(tmp_path))
-    monkeypatch.setattr("growhead.pipeline.data.tfds.ANSWER_SECONDS", 0.2)
+    monkeypatch.setattr("growhead.pipeline.benchmark.tfds.ANSWER_SECONDS", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         monkeypatch.setattr(toy_builder, "url_infos", {f"http://127.0.0.1:{silent.getsockname()[1]}/": None})
         with pytest.raises(GrowheadError, match="--dataset=FOLDER"):

@@ -27,7 +27,7 @@ def folder(tmp_path_factory):
 
 def read(folder, text, encoding="utf-8"):
     (folder / "labels.csv").write_bytes(text.encode(encoding))
-    found = read_label_file(folder / "labels.csv")
+    found = read_label_file(folder / "labels.csv", folder)
     rows = found.targets if found.targets is not None else [[n == label for n in range(9)] for label in found.labels]
     return {p.name: {name for name, on in zip(found.class_names, row) if on} for p, row in zip(found.sources, rows)}
 
@@ -62,7 +62,7 @@ def test_columns_in_any_order_with_notes_and_odd_numbers(folder):
 
 def test_one_label_each_is_a_single_label_task(folder):
     assert read(folder, "images\\a.jpg,1\nd.jpg,0") == {"a.jpg": {"1"}, "d.jpg": {"0"}}
-    assert read_label_file(folder / "labels.csv").targets is None
+    assert read_label_file(folder / "labels.csv", folder).targets is None
 
 
 @pytest.mark.parametrize(

@@ -31,16 +31,23 @@ def test_results_from_two_machines_merge(results, tmp_path, cli):
     assert page.count('src="data:image/png') == len(list(tmp_path.glob("out/*.png"))) == 4 and "http" not in page[:3000]
     rows = list(csv.DictReader((tmp_path / "out/tables.csv").read_text().splitlines()))
     assert [(row["seeds"], round(float(row["final_accuracy"]), 6)) for row in rows] == [("2", 0.3), ("1", 0.5)]
-    assert r"30.0 $\pm$ 14.1" in (tmp_path / "out/tables.tex").read_text()
+    latex = (tmp_path / "out/tables.tex").read_text()
+    assert r"& 30.0 $\pm$ 14.1 &" in latex and r"& \textbf{50.0} &" in latex
+    assert "Average incremental" in page and "average_incremental_accuracy" in rows[0]
 
 
 def test_users_text_stays_text(results, tmp_path):
     for name in ("a", "b"):
-        save(tmp_path / name, results, 0.2, dataset="=<script>", featkd_layer=f"{name}|$\\bad{{$")
+        save(tmp_path / name, results, 0.2, dataset="=<script>", method="featkd", featkd_layer=f"{name}|$\\bad{{$")
     page = growhead.report([tmp_path / "a", tmp_path / "b"], tmp_path / "out").read_text()
     assert "<script>" not in page and "&lt;script&gt;" in page
     assert "\n\"'=<script>" in (tmp_path / "out/tables.csv").read_text()
     assert r"a\|" in (tmp_path / "out/tables.md").read_text()
+
+
+def test_a_heading_counts_its_epochs(results, tmp_path):
+    save(tmp_path / "a", results, 0.2, epochs=1)
+    assert "px, 1 epoch<" in growhead.report(tmp_path / "a", tmp_path / "out").read_text()
 
 
 def test_the_papers_columns_are_matched_by_meaning(results):

@@ -1,0 +1,1 @@
+"""Benchmarks: a data set taught task by task, and sweeps of such runs."""

@@ -1,3 +1,0 @@
-"""Self-contained models for serving."""
-
-from .. import compute  # starts Keras quietly

@@ -1,0 +1,1 @@
+"""Answering with a finished model. Nothing here trains."""

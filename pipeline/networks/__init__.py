@@ -1,0 +1,1 @@
+"""Getting a network into a stage, and running it there. Keras is started only where it is needed."""

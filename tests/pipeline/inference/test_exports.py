@@ -1,0 +1,55 @@
+import json
+import sys
+
+import growhead
+import numpy as np
+import pytest
+from growhead import GrowheadError
+from growhead.pipeline.inference.exports import tf_preprocessing
+from growhead.pipeline.store.manifest import PixelFormat
+from helpers import ROOT, TINY, call, decode, pictures, write_photos
+from PIL import Image
+
+
+def test_each_export_answers_in_its_own_runtime_without_growhead(model, tmp_path):
+    opened = growhead.load(model)
+    for name in ("served", "m.keras", "m.tflite", "m.onnx"):
+        opened.export(tmp_path / name)
+    stripes = np.concatenate([pictures("red", 1, size=48)[0, :20], pictures("blue", 1, size=48)[0, :20]])
+    Image.fromarray(stripes).save(tmp_path / "photo.png")
+    (tmp_path / "expected.json").write_text(json.dumps([opened.classes, opened.probabilities(stripes).tolist()]))
+    assert call(sys.executable, ROOT / "tests/runtimes.py", cwd=tmp_path).stdout.split() == ["checked", "5"]
+
+
+@pytest.mark.parametrize(("head", "options"), [("fecam", {}), ("ranpac", {"projection_width": 32})])
+def test_other_heads_export(head, options, tmp_path):
+    growhead.learn(tmp_path / "m", write_photos(tmp_path / "p", ["red", "blue"]), head=head, **TINY, **options)
+    assert growhead.load(tmp_path / "m").export(tmp_path / "m.keras").stat().st_size
+
+
+def test_encoded_images_are_served_upright_and_on_white(tmp_path):
+
+    picture = Image.fromarray(np.random.default_rng(0).integers(0, 256, (2, 3, 4), np.uint8)).resize((30, 20))
+    for orientation in range(1, 9):
+        exif = Image.Exif()
+        exif[274], exif.endian = orientation, "<>"[orientation % 2]
+        picture.convert("RGB").save(tmp_path / f"{orientation}.jpg", exif=exif, quality=98, subsampling=0)
+    for mode in ("RGBA", "LA", "L"):
+        picture.convert(mode).save(tmp_path / f"{mode}.png")
+    for path in tmp_path.glob("*.*g"):
+        assert (
+            np.abs(tf_preprocessing.decode(path.read_bytes(), 16, PixelFormat()).numpy() - decode(path, 16)).mean() < 3
+        ), path
+
+
+def test_a_wrong_export_is_not_kept_and_nothing_is_overwritten(model, tmp_path, monkeypatch):
+    opened = growhead.load(model)
+    (tmp_path / "m.keras").write_text("mine")
+    with pytest.raises(GrowheadError, match="--overwrite"):
+        opened.export(tmp_path / "m.keras")
+    with pytest.raises(GrowheadError, match="other files"):
+        opened.export(model, overwrite=True)
+    monkeypatch.setattr("growhead.pipeline.inference.exports.keras_file.run", lambda path, images: np.zeros((6, 3)))
+    with pytest.raises(GrowheadError, match="differs from the model"):
+        opened.export(tmp_path / "m.keras", overwrite=True)
+    assert (tmp_path / "m.keras").read_text() == "mine" and not list(tmp_path.glob(".export*"))
