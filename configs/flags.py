@@ -1,5 +1,6 @@
 """A command line, or a Python call's keywords, as checked flags."""
 
+import os
 import textwrap
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import fields
@@ -104,6 +105,8 @@ def gather(keywords: Mapping[str, Any], groups: Groups, ignored_in_files: Sequen
     for name, value in flags.items():
         if hasattr(value, "get_weights"):
             flags[name] = registry.name_model(value)
+        elif isinstance(value, os.PathLike):
+            flags[name] = os.fspath(value)
     texts = [f"--flagfile={flagfile}"] if flagfile else []
     return parse(texts, groups, ignored_in_files, flags)[0]
 

@@ -30,7 +30,7 @@ def _branch(trunk: keras.Model, after: str | None, prefix: str) -> Tensor:
     if top is None or not top.weights:
         raise GrowheadError(
             f"--branch_layer: expected a layer that all later ones read through, with weights after it, such as "
-            f"{', '.join(resolution_ends(outputs)[1:-1])}; received {after!r}."
+            f"{', '.join(resolution_ends(outputs)[:-1])}; received {after!r}."
         )
 
     def renamed(layer: keras.Layer) -> keras.Layer:

@@ -40,6 +40,12 @@ def _editing(model: Path) -> Iterator[None]:
         yield
 
 
+def settled_stage(model: Path) -> Stage:
+    """The current version, once any erasing that a killed command left half done is finished."""
+    with _editing(model):
+        return current_stage(model)
+
+
 def _class_name(manifest: Manifest, name: str) -> str:
     if tidy(name) not in manifest.classes:
         raise GrowheadError(f"The model has no class {name!r}.{suggest(name, manifest.classes)}")

@@ -223,6 +223,8 @@ def _copy(stage: Stage, model: Path) -> None:
 def _refuse_idle(given: Given, options: Learning, photos: Any, test: Any) -> None:
     if test is None and (limits := {"max_drop", "max_class_drop"} & set(given.deliberate)):
         raise GrowheadError(f"--{min(limits)} has no effect without --test.")
+    if options.photo_dir and photos is not None and not is_path(photos):
+        raise GrowheadError("--photo_dir has no effect with photos that are given in Python. It needs a CSV file.")
     if options.class_names and not given.get("base_model"):
         raise GrowheadError("--class_names names the classes of a --base_model. Photos are named by their folders.")
     if photos is None and not given.get("base_model") and not options.start_from:

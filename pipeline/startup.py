@@ -10,9 +10,12 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
+import platformdirs
+
 from .. import GrowheadError
 
 _STANDARD_ERROR = 2
+_SETTINGS = {"KERAS_HOME": [".keras"], "MPLCONFIGDIR": [".config/matplotlib", ".matplotlib"]}
 _one_silence_at_a_time = threading.RLock()
 
 
@@ -42,6 +45,20 @@ def silenced() -> Iterator[None]:
             os.close(original)
 
 
+@contextmanager
+def _files_in_our_cache() -> Iterator[None]:
+    """Keras, and the Matplotlib that it imports, write into a home folder unless the user has settings there."""
+    has_none = [name for name, places in _SETTINGS.items() if not any((Path.home() / each).exists() for each in places)]
+    moved = [name for name in has_none if name not in os.environ]
+    for name in moved:
+        os.environ[name] = str(platformdirs.user_cache_path("growhead") / name.lower())
+    try:
+        yield
+    finally:
+        for name in moved:
+            del os.environ[name]
+
+
 def start_keras(purpose: str = "This") -> str:
     """Returns the backend's name."""
     if "keras" not in sys.modules:
@@ -61,7 +78,7 @@ def _import_keras() -> None:
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     if not find_spec("tensorflow"):
         os.environ.setdefault("KERAS_BACKEND", "jax")
-    with silenced():
+    with silenced(), _files_in_our_cache():
         import keras
 
         if find_spec("tensorflow"):  # on JAX too, where TensorBoard or KerasHub would start it loudly

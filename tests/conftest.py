@@ -1,4 +1,5 @@
 import shutil
+from functools import partial
 
 import growhead
 import growhead.pipeline.training
@@ -7,14 +8,16 @@ from growhead.configs import registry
 from growhead.pipeline.cli.main import main
 from helpers import DIGITS, TINY, linked_environment, write_photos
 from hypothesis import settings
+from tiny_transformers import SIZE, write_transformer
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def isolated(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / ".cache"))
+def isolated(tmp_path_factory, monkeypatch):
+    # Shared, so that Matplotlib lists the fonts only once.
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))
     yield
     for table in (registry.TERMS, registry.HEADS, registry.BACKBONES):
         table.clear()
@@ -43,6 +46,13 @@ def three_colours(tmp_path_factory):
 def model(three_colours, tmp_path):
     """An analytic model of red, green and blue that a test may change."""
     return shutil.copytree(three_colours, tmp_path / "model")
+
+
+@pytest.fixture(scope="session")
+def learn(tmp_path_factory):
+    """Like `growhead.learn`, on a tiny transformer, with which a new model takes no time."""
+    backbone = write_transformer(tmp_path_factory.mktemp("tiny"), "dinov2")
+    return partial(growhead.learn, backbone=backbone, image_size=SIZE)
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """Small made-up data, and ways to run growhead in another process."""
 
+import io
 import os
 import subprocess
 import sys
@@ -45,6 +46,19 @@ def write_photos(root, classes, count=10, seed=0):
         for index, picture in enumerate(pictures(colour, count, seed)):
             Image.fromarray(picture).save(root / name / f"holiday_{seed}_{index}.png")
     return root
+
+
+def batch(classes, count=10, seed=0):
+    """`(images, labels)`. `classes` is as for `write_photos`."""
+    colours = classes if isinstance(classes, dict) else {colour: colour for colour in classes}
+    images = np.concatenate([pictures(colour, count, seed) for colour in colours.values()])
+    return images, np.repeat(list(colours), count)
+
+
+def encoded(image, format="png", **options):
+    content = io.BytesIO()
+    (Image.fromarray(image) if isinstance(image, np.ndarray) else image).save(content, format, **options)
+    return content.getvalue()
 
 
 def decode(image, size, **pixel_format):

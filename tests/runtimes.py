@@ -1,4 +1,4 @@
-"""Runs the exports in the current folder as their users would."""
+"""Runs the exports in the current folder as their users would, on a photo that is like no class."""
 
 import json
 import sys
@@ -32,7 +32,10 @@ answers = [
 ]
 for answer in answers:
     np.testing.assert_allclose(answer, expected, atol=0.01)
-assert from_bytes["label"].numpy()[0].decode() == classes[np.argmax(expected)]
+assert from_bytes["label"].numpy()[0].decode() == "unknown"
+assert session.run(["unknown"], {"images": pixels})[0].tolist() == [True]
+assert Interpreter("m.tflite").get_signature_runner()(images=small)["unknown"].tolist() == [[1]]
+assert np.asarray(keras.saving.load_model("m.keras")(pixels)["unknown"]).tolist() == [True]
 assert [name.decode() for name in signatures["class_names"]()["class_names"].numpy()] == classes
 assert json.loads(session.get_modelmeta().custom_metadata_map["class_names"]) == classes
 for name in ("m.keras", "m.tflite"):

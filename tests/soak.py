@@ -1,4 +1,4 @@
-"""Kills `learn`, `run` and `sweep`, fills their disk and damages their files, and checks what is left each time.
+"""Kills each command that writes, fills its disk and damages its files, and checks what is left each time.
 
 python tests/soak.py [--faults=200] [--seed=0]
 """
@@ -19,11 +19,30 @@ from pathlib import Path
 import growhead
 import numpy as np
 from growhead.pipeline.store.stages import Stage
-from helpers import DIGITS, GROWHEAD, TINY, as_flags, call, pictures, write_photos
+from helpers import DIGITS, GROWHEAD, as_flags, batch, pictures, write_photos
+from tiny_transformers import SIZE, write_transformer
 
 FAULTS = ("SIGKILL", "SIGTERM", "SIGINT", "full disk", "cut file", "altered file")
+BENCHMARKS, ERASING = ("run", "sweep"), ("undo", "remove")
+COMMANDS = ("learn", "relabel", "merge", *ERASING, *BENCHMARKS)
 FAILED = "failed"
 PROMPT_SECONDS = 10  # on a busy test machine; the soak prints the slowest that it saw
+
+
+def _model_and_arguments(command, model, home):
+    """Makes the model that a command starts from. Returns what follows MODEL."""
+    options = {"backbone": write_transformer(home / "backbone", "dinov2"), "image_size": SIZE}
+    growhead.learn(model, batch(["red", "green"]), **options)
+    update = growhead.learn(model, batch(["blue"])).update
+    if command == "merge":
+        growhead.learn(home / "site", batch(["yellow"]), **options)
+    return {
+        "learn": [write_photos(home / "new", ["yellow"], 40)],
+        "relabel": [update, "blue", "red"],
+        "merge": [home / "site"],
+        "undo": [update],
+        "remove": ["red"],
+    }[command]
 
 
 class Job:
@@ -33,9 +52,8 @@ class Job:
         self.name, self.folder, self.start = name, home / name / "out", home / name / "start"
         self.start.mkdir(parents=True)
         small = as_flags(DIGITS | {"epochs": 3, "fisher_examples": 8, "output_dir": self.folder})
-        if name == "learn":
-            call(*GROWHEAD, "learn", self.start, write_photos(home / "old", ["red", "green"]), *as_flags(TINY))
-            self.arguments = ["learn", self.folder, write_photos(home / "new", ["blue", "yellow"], 40)]
+        if name not in BENCHMARKS:
+            self.arguments = [name, self.folder, *_model_and_arguments(name, self.start, home / name)]
         elif name == "run":
             self.arguments = ["run", *small, "--method=predkd+ewc"]
         else:
@@ -50,7 +68,7 @@ class Job:
         shutil.copytree(self.start, self.folder)
 
     def outcome(self):
-        if self.name == "learn":
+        if self.name not in BENCHMARKS:
             return np.round(growhead.load(self.folder).probabilities(pictures("cyan", 3)), 4).tolist()
         runs = [json.loads(path.read_text()) for path in sorted(self.folder.rglob("results.json"))]
         return [(run["global_accuracy"], run["cka"]) for run in runs]
@@ -92,8 +110,9 @@ class Job:
 
     def finish(self):
         status, errors, _ = self.attempt()
-        assert status == 0, errors[-3000:]
+        assert status == 0 or (status == 2 and self.name not in BENCHMARKS), errors[-3000:]  # an edit may have landed
         assert self.outcome() == self.expected, "the result differs from that of an undisturbed command"
+        assert self.name not in ERASING or len(list(self.folder.rglob("statistics.npz"))) == 1, "traces are left"
         self.reset()
 
 
@@ -108,11 +127,12 @@ def interrupt(job, fault, moments):
         assert finished or fault == "SIGKILL" or (status == 130 and "again to resume" in errors), errors[-3000:]
         assert seconds < PROMPT_SECONDS
     after = job.stages()
-    for stage, manifest in before.items():
+    landed = job.name not in BENCHMARKS and max(after) not in before  # and so may have pruned older versions
+    for stage, manifest in () if landed else before.items():
         assert after.get(stage) == manifest or (stage.parents[1] / "weights_shed").exists(), f"{stage} was lost"
     for stage in after:
         Stage.open(stage)
-    if status == 0:
+    if status == 0 or landed:
         job.finish()
     return ("stopped" if status else "finished first"), seconds
 
@@ -139,9 +159,9 @@ def damage(job, fault, moments):
     return "not needed"
 
 
-def soak(faults, seed, home):
+def soak(faults, seed, home, commands=COMMANDS):
     """Returns the count of each (command, fault, outcome), and the slowest stop in seconds."""
-    moments, jobs = random.Random(seed), [Job(name, home) for name in ("learn", "run", "sweep")]
+    moments, jobs = random.Random(seed), [Job(name, home) for name in commands]
     plan = [(job, fault) for job in jobs for fault in FAULTS]
     counts, slowest = Counter(), 0.0
     for number in range(faults):

@@ -11,11 +11,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
+from .repeats import independent_photos
 from .summaries import ClassSummary, joined, principal_rows
 
 BUDGET, FEWEST_PER_CLASS, MOST_PER_CLASS = 2000, 2, 200
-# Ordinary photos have some chance neighbours. Only a class with fewer independent photos than this has near-copies.
-ORDINARY_SHARE = 0.65
 
 
 class StandIns(NamedTuple):
@@ -33,9 +32,7 @@ def _simplex_corners(corners: int, count: int) -> np.ndarray:
 
 def _of_class(summaries: Sequence[ClassSummary], most: int) -> tuple[np.ndarray, float]:
     photos = sum(summary.count for summary in summaries)
-    groups = sum(summary.independent for summary in summaries)
-    if groups > ORDINARY_SHARE * photos:
-        groups = photos
+    groups = independent_photos(summaries)
     mean, factor = joined(summaries)
     if groups < 2:
         return np.zeros((0, len(mean))), 1.0

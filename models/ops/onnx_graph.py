@@ -175,9 +175,11 @@ class OnnxGraph:
         else:
             levels = self.node("QuantizeLinear", x, inputs.step, zero_point)
         product = self.cast(self.node("MatMulInteger", levels, kernel.values, zero_point), "float32")
+        # ONNX Runtime fuses the product with its scaling only if the scale is a Mul that it cannot work out beforehand.
+        one = self.minimum(self.cast(self.length(x, 0), "float32"), 1.0)
         if inputs.per_token:
-            return product * kernel.scales * token_steps + bias
-        return product * self.node("Mul", kernel.scales, inputs.step) + bias
+            return product * (one * kernel.scales) * token_steps + bias
+        return product * (one * inputs.step * kernel.scales) + bias
 
 
 def graph_inputs(graph: onnx.GraphProto) -> list[onnx.ValueInfoProto]:

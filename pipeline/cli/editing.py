@@ -38,19 +38,17 @@ def history(given: Given, model: str) -> None:
 
 def undo(given: Given, model: str, update_id: str) -> None:
     from .. import editing
-    from ..store.stages import current_stage
 
-    update = editing.undoable(current_stage(path_of(model)).manifest, update_id)
+    update = editing.undoable(editing.settled_stage(path_of(model)).manifest, update_id)
     _confirm(given, f"update {update.id} ({_describe(update.photos)})")
     print_classes(model, editing.undo(path_of(model), update.id))
 
 
 def remove(given: Given, model: str, *names: str) -> None:
     from .. import editing
-    from ..store.stages import current_stage
 
     force = Removing.pick(given).force
-    removal = editing.plan_removal(current_stage(path_of(model)), names, force)
+    removal = editing.plan_removal(editing.settled_stage(path_of(model)), names, force)
     if removal.manifest.erases:
         _confirm(given, _describe(removal.photos))
     print_classes(model, editing.remove(path_of(model), names, force))

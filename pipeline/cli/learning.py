@@ -24,7 +24,7 @@ def _print_held_out(result: "LearnResult") -> None:
     if untold := [name for name in result.photos if result.held_out.get(name) is None]:
         print_text(
             f"No held-out figure for {listing(untold)}: too few of the photos are independent. "
-            "Frames of one video, or copies of one photo, count as one.\n"
+            "Frames of one video, or copies of one photo, count as one, with those learned before.\n"
         )
 
 

@@ -4,6 +4,7 @@ import csv
 import json
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -198,4 +199,5 @@ def serve(given: Given, model: str) -> None:
     from .. import server
 
     mention_unused_gpu()
-    server.serve(model, **asdict(Serving.pick(given)))
+    with suppress(KeyboardInterrupt):  # the usual way to stop it
+        server.serve(model, **asdict(Serving.pick(given)))

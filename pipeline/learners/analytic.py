@@ -20,7 +20,15 @@ from ..networks.features import FeatureCache
 from ..networks.runtimes import Runtime, open_runtime, tap_widths
 from ..store import layout
 from ..store.files import write_arrays
-from ..store.ledger import Ledger, learned_classes, read_digests, read_ledger, total_statistics, write_ledger
+from ..store.ledger import (
+    Ledger,
+    learned_classes,
+    read_digests,
+    read_ledger,
+    summaries_by_class,
+    total_statistics,
+    write_ledger,
+)
 from ..store.manifest import Calibration, Manifest, Network
 from ..store.stages import Stage
 from ..task import Plan, Task
@@ -29,7 +37,7 @@ from .calibrating import calibrate
 from .consolidating import Consolidator
 from .estimating import announce_duration
 from .protocol import Candidate
-from .review import review_of
+from .review import repeating_classes, review_of
 from .sampling import NOT_HELD, in_sample, take_sample
 from .solvers import Solver, head_type
 
@@ -156,7 +164,8 @@ class AnalyticLearner:
             calibration=self.calibration(overconfidence, len(names)),
             training={"seconds": time.monotonic() - began, "images": len(examples), "hardware": cpu_name()},
         )
-        review = review_of(examples, validated.held, validated.answers, validated.doubts + doubts, sample.too_alike)
+        too_alike = sample.too_alike | repeating_classes(summaries, summaries_by_class(earlier, task.classes))
+        review = review_of(examples, validated.held, validated.answers, validated.doubts + doubts, too_alike)
         return Candidate(Classifier(start.networks, head, manifest), review)
 
     def _fits_filters(self, task: Task) -> bool:

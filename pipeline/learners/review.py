@@ -1,15 +1,18 @@
 """What the photos of an update say about it, while they still exist."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from ... import metrics
+from ...models.heads.repeats import repeated_share
+from ...models.heads.summaries import ClassSummary
 from ..data.examples import Examples
 from ..data.sources import Source
 
 CONFUSED_SHARE, FEWEST_CONFUSED = 0.15, 3
+MOST_REPEATS = 0.15
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,14 @@ def _confusions(examples: Examples, answers: np.ndarray) -> list[Confusion]:
         if label != answer and count >= max(FEWEST_CONFUSED, CONFUSED_SHARE * totals[label])
     ]
     return sorted(found, key=lambda confusion: -confusion.share)
+
+
+def repeating_classes(new: Mapping[int, ClassSummary], earlier: Sequence[Sequence[ClassSummary]]) -> set[int]:
+    """The labels whose new photos are near-copies of photos that were learned before, which no fold can hold out."""
+    known = [label for label in new if earlier[label]]
+    repeating = {label for label in known if repeated_share(earlier[label], [new[label]]) > MOST_REPEATS}
+    # One class's estimate is rough, and photos that come together were mostly taken alike.
+    return set(known) if len(repeating) > len(known) / 3 else repeating
 
 
 def review_of(

@@ -42,6 +42,8 @@ def learning_curve(photos: Sequence[float], accuracies: Sequence[float]) -> byte
     figure = Figure((6.5, 3.8), layout="constrained")
     axes = figure.add_subplot(xlabel="Photos learned, for an average class", ylabel="Accuracy (%)", xscale="log")
     axes.plot(photos, 100 * np.array(accuracies), marker="o")
+    lowest = 100 * min(accuracies)
+    axes.set_ylim(max(lowest - 10, 0), min(100 * max(accuracies) + 10, 101))  # so that noise looks like noise
     axes.set_xticks(photos, [f"{count:.0f}" for count in photos])
     axes.minorticks_off()
     axes.grid(alpha=0.3)

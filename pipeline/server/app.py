@@ -37,9 +37,9 @@ def build_app(watcher: Watcher, options: Serving, token: str) -> FastAPI:
         return FileResponse(HERE / "page.html")
 
     @app.get("/docs", include_in_schema=False)
-    async def openapi_page() -> HTMLResponse:
+    async def openapi_page(request: Request) -> HTMLResponse:
         template = jinja2.Template((HERE / "openapi.html").read_text(encoding="utf-8"), autoescape=True)
-        return HTMLResponse(template.render(api=app.openapi(), options=options))
+        return HTMLResponse(template.render(api=app.openapi(), options=options, address=request.base_url))
 
     @app.exception_handler(GrowheadError)
     async def mistake(request: Request, error: GrowheadError) -> JSONResponse:

@@ -100,7 +100,14 @@ growhead.learn({str(tmp_path / "two/analytic")!r}, {str(photos)!r}, test={str(ph
         np.testing.assert_allclose(two[name], one[name], atol=1e-5)
 
 
-@pytest.mark.parametrize("config", ["{", '{"cluster": {"worker": ["a:1", "b:1"]}, "task": {"type": "ps", "index": 0}}'])
+@pytest.mark.parametrize(
+    "config",
+    [
+        "{",
+        '{"cluster": {"master": ["a:1"], "worker": ["b:1"]}}',
+        '{"cluster": {"worker": ["a:1", "b:1"]}, "task": {"type": "ps", "index": 0}}',
+    ],
+)
 def test_a_bad_tf_config_stops_learning_but_not_predicting(config, model, tmp_path, monkeypatch):
     monkeypatch.setenv("TF_CONFIG", config)
     photos = write_photos(tmp_path / "p", ["yellow"])

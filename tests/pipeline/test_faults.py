@@ -12,9 +12,10 @@ from growhead import GrowheadError
 from helpers import GROWHEAD, QUICK, as_flags
 
 
-def test_a_short_soak(tmp_path):
-    counts, _ = soak.soak(9, 0, tmp_path)
-    assert {job for job, _, _ in counts} == {"learn", "run", "sweep"}
+@pytest.mark.parametrize(("commands", "faults"), [(["learn", "undo", "relabel", "remove", "merge"], 12), (["run"], 2)])
+def test_a_short_soak(commands, faults, tmp_path):
+    counts, _ = soak.soak(faults, 0, tmp_path, commands)
+    assert sum(counts.values()) == faults
     assert "stopped" in {outcome for _, _, outcome in counts}
 
 
