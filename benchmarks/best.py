@@ -11,11 +11,11 @@ from tabulate import tabulate
 PUBLISHED = [
     (False, 25.2, "A Closer Look, best from scratch"),
     (True, 35.6, "A Closer Look, best pretrained"),
-    (False, 56.2, "A Closer Look, joint upper bound"),
+    (False, 56.2, "A Closer Look, joint upper bound (another network)"),
     (False, 57.9, "APR"),
     (False, 65.4, "DCNet"),
     (True, 75.5, "RanPAC, ResNet-50"),
-    (True, 92.8, "AnaCP, DINOv2"),
+    (True, 92.2, "AnaCP, DINOv2"),
 ]
 COSTS = ["Train min", "Predict ms", "Stored MB"]
 
@@ -51,12 +51,14 @@ def recipes(runs: list[Results]) -> str:
 
 def ablation(runs: list[Results]) -> str:
     def row(run: Results) -> list[str]:
-        settings = Settings.pick(run["config"])
+        settings = Settings.from_flags(run["config"]).head
         training = (
             f"{settings.adapt_epochs} epochs{', rotations' * settings.rotations}" if settings.adapt_epochs else "none"
         )
         taps = [
-            name for name, used in (("patches", settings.fits_patches), ("taps", "_out" in settings.features)) if used
+            name
+            for name, used in (("patches", "patches" in settings.features), ("taps", "_out" in settings.features))
+            if used
         ]
         features = " + ".join([*(taps or ["four depths"]), *["flips"] * settings.flips])
         return [training, features, f"{100 * run['final_accuracy']:.1f}", *_costs(run)]

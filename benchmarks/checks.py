@@ -17,7 +17,7 @@ from sklearn.metrics import roc_auc_score
 
 SEEDS = (0, 1, 2)
 STRICT_RATE = 0.1
-COPIES, COPIED_PER_CLASS = 3, 10
+COPIES, COPIED_PHOTOS, FEWEST_COPIED = 3, 300, 5
 WRONG_SHARE, REVIEWED_SHARE = 0.05, 0.1
 
 
@@ -60,7 +60,7 @@ def _altered(photo: Image.Image, random: np.random.Generator) -> InMemory:
 
 def _with_copies(examples: Examples) -> Examples:
     random = np.random.default_rng(0)
-    few = examples.where(examples.ranks(0) < COPIED_PER_CLASS)
+    few = examples.where(examples.ranks(0) < max(COPIED_PHOTOS // len(examples.class_names), FEWEST_COPIED))
     copies = [_altered(Image.open(path).convert("RGB"), random) for _ in range(COPIES) for path in few.sources]
     return Examples([*few.sources, *copies], np.tile(few.labels, COPIES + 1), few.class_names)
 
@@ -133,7 +133,7 @@ TABLES = {table.__name__: table for table in (unknowns, held_out, wrong_labels, 
 if __name__ == "__main__":
     parser = parser_for(__doc__)
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
-    parser.add_argument("--qualities", nargs="+", default=["best", "fast"])
+    parser.add_argument("--qualities", nargs="+", default=["best"])
     options = parser.parse_args()
     with opened(options) as bench:
         for name in options.tables:

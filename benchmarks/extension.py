@@ -7,6 +7,7 @@ DATA also holds small-base/base.keras, a small network for every tenth class of 
 
 from dataclasses import replace
 
+import growhead
 import numpy as np
 from fields import IMAGENET, Bench, opened, parser_for, percent
 from growhead.configs.benchmark import Benchmark
@@ -18,7 +19,7 @@ from processes import heading, show
 
 NOT_IN_IMAGENET = "brain buddha chandelier dolphin emu ewer gramophone helicopter joshua_tree mandolin"
 CIFAR_PER_CLASS = 50
-WAYS = {"`best`": {}, "`fast`": {"quality": "fast"}, "`single_network`": {"extension": "single_network"}}
+WAYS = {"best": {}, "fast": {"quality": "fast"}, "single_network": {"extension": "single_network"}}
 
 
 def _first(examples: Examples, names: list[str]) -> Examples:
@@ -35,12 +36,12 @@ def small_base(bench: Bench, cifar: Dataset, flags: dict) -> list[str]:
     folder, names = bench.data / "small-base", list(cifar.train.class_names)
     base = {"base_model": str(folder / "base.keras"), "class_names": str(folder / "names.txt"), "normalization": "unit"}
     old_test, added = _first(cifar.test, names[::10]), names[5::10]
-    alone = []
-    for name in added:
-        bench.learn(_first(cifar.train, [name]), **base, **flags)
-        alone.append([bench.accuracy(old_test), bench.accuracy(_first(cifar.test, [name]))])
     bench.learn(None, **base, **flags)
-    before = bench.accuracy(old_test)
+    before, alone = bench.accuracy(old_test), []
+    for name in added:
+        bench.learn(_first(cifar.train, [name]), more=True)
+        alone.append([bench.accuracy(old_test), bench.accuracy(_first(cifar.test, [name]))])
+        growhead.rollback(bench.scratch / "model")
     for name in added:
         bench.learn(_first(cifar.train, [name]), more=True)
     together = bench.accuracy(old_test), bench.accuracy(_first(cifar.test, added))
@@ -64,6 +65,7 @@ def resnet(bench: Bench, flags: dict) -> list[str]:
 if __name__ == "__main__":
     parser = parser_for(__doc__)
     parser.add_argument("cifar")
+    parser.add_argument("--rows", nargs="+", choices=WAYS, default=list(WAYS))
     options = parser.parse_args()
     cifar = load_dataset(Benchmark(dataset=options.cifar))
     with opened(options) as bench:
@@ -74,5 +76,5 @@ if __name__ == "__main__":
             "ResNet-18, Caltech-101",
             "ResNet-18, groceries",
         )
-        for label, flags in WAYS.items():
-            show(label, *small_base(bench, cifar, flags), *resnet(bench, flags))
+        for label in options.rows:
+            show(label, *small_base(bench, cifar, WAYS[label]), *resnet(bench, WAYS[label]))

@@ -6,9 +6,9 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from growhead.pipeline.artifacts.files import digest_of
-from growhead.pipeline.data.datasets import PATH_FLAGS
+from growhead.pipeline.benchmark.datasets import PATH_FLAGS
 from growhead.pipeline.reports.results import read_results
+from growhead.pipeline.store.files import digest_of
 
 DOCS = Path(__file__).parents[1] / "docs"
 PLACE = re.compile(r"<!-- (?P<title>[^|\n]+) \|(?P<pictures>[\w ]*)-->\n.*?<!-- end -->", re.DOTALL)

@@ -1,6 +1,7 @@
-"""Whole commands on photos: beside Avalanche, and alone at small and large sizes."""
+"""Whole commands on photos: beside PyTorch and Avalanche, and alone at small and large sizes."""
 
 import csv
+import json
 import shutil
 import sys
 from argparse import Namespace
@@ -8,11 +9,12 @@ from pathlib import Path
 
 import huggingface_hub
 import numpy as np
-from growhead.configs.settings import ANALYTIC_SIZE
+from growhead.configs.defaults import PRETRAINED_RESNET, QUALITIES, RESNET_SIZE
 from PIL import Image
 from processes import GROWHEAD, WORKERS, Finished, heading, measure, show, typical
 
 NATIVE_SIZE = 224  # that the ResNet was trained at
+SLOW_PHOTOS = 600
 
 
 def _accuracy(finished: Finished) -> str:
@@ -29,43 +31,69 @@ def _enlarged(sources: list[Path], folder: Path) -> None:
         Image.blend(large, noise, 0.1).save(folder / f"{index}.jpg", quality=90)
 
 
-def side_by_side(options: Namespace, scratch: Path) -> None:
+def _sample(folder: Path, count: int, destination: Path) -> Path:
+    """Whole classes, up to about this many photos."""
+    for each in sorted(folder.iterdir()):
+        if len(list(destination.glob("*/*"))) < count:
+            shutil.copytree(each, destination / each.name)
+    return destination
+
+
+def backbones(options: Namespace, scratch: Path) -> None:
+    """growhead's whole `learn`, beside the others' forward pass alone."""
+    heading("Backbone", "Tool", "Images/s", "growhead is")
+    candidates = {name: f"--quality={name}" for name in QUALITIES} | {"ResNet-18": f"--backbone={PRETRAINED_RESNET}"}
+    for name, flag in candidates.items():
+        photos = _sample(options.photos / "train", SLOW_PHOTOS if name == "best" else sys.maxsize, scratch / name)
+        measure(
+            GROWHEAD, "learn", scratch / f"warm {name}", _sample(photos, 1, scratch / "few"), flag
+        )  # prepares the backbone
+        count = len(list(photos.glob("*/*")))
+        finished = typical(options.runs, lambda _, given=(photos, flag): _learn_anew(scratch / "model", *given))
+        ours = count / finished.seconds
+        show(name, f"growhead, whole `learn` of {count} photos", f"{ours:.1f}", "")
+        if name in QUALITIES:
+            backbone, size = QUALITIES[name]
+            printed = measure(options.peers, WORKERS / "forward_pass.py", backbone.removeprefix("hf://"), size).output
+            for tool, speed in json.loads(printed.splitlines()[-1]).items():
+                show(name, tool, f"{speed:.1f}", f"{ours / speed:.1f}x")
+
+
+def _learn_anew(model: Path, *arguments: object) -> Finished:
+    shutil.rmtree(model, ignore_errors=True)
+    return measure(GROWHEAD, "learn", model, *arguments)
+
+
+def beside_avalanche(options: Namespace, scratch: Path) -> None:
     train, test, large = options.photos / "train", options.photos / "test", scratch / "large"
     weights = huggingface_hub.hf_hub_download("timm/resnet18.tv_in1k", "model.safetensors")
     for folder in sorted(test.iterdir()):
         _enlarged(sorted(folder.iterdir())[:1], large / folder.name)
+    resnet = f"--backbone={PRETRAINED_RESNET}"
     new_cache = {"XDG_CACHE_HOME": str(scratch), "HF_HUB_CACHE": huggingface_hub.constants.HF_HUB_CACHE}
 
     def ours(command: str, photos: Path) -> Finished:
-        return typical(options.runs, lambda n: measure(GROWHEAD, command, scratch / f"ours{n}", photos, **new_cache))
+        given = [photos, resnet] if command == "learn" else [photos]
+        return typical(options.runs, lambda n: measure(GROWHEAD, command, scratch / f"ours{n}", *given, **new_cache))
 
     def theirs(command: str, photos: Path, size: int) -> Finished:
         (scratch / str(size)).mkdir(exist_ok=True)
         worker = options.peers, WORKERS / "avalanche_photos.py", command, weights, size, scratch / str(size)
         return typical(options.runs, lambda _: measure(*worker, photos))
 
-    first_use = measure(GROWHEAD, "learn", scratch / "first", train, **new_cache)
+    first_use = measure(GROWHEAD, "learn", scratch / "first", train, resnet, **new_cache)
     heading("Command", "Tool", "Seconds", "growhead is", "Accuracy (%)", "Peak MB")
     for command, photos in (("learn", train), ("predict", test), ("predict", large)):
         label = f"`{command}`, {len(list(photos.glob('*/*')))} photos" + " of 12 MP" * (photos == large)
         tools = {"growhead": ours(command, photos)}
         if command == "learn":
             tools["growhead, first use (one run)"] = first_use
-        for size in (ANALYTIC_SIZE,) if photos == large else (ANALYTIC_SIZE, NATIVE_SIZE):
+        for size in (RESNET_SIZE,) if photos == large else (RESNET_SIZE, NATIVE_SIZE):
             tools[f"Avalanche, {size} px"] = theirs(command, photos, size)
         for tool, finished in tools.items():
             ratio = f"{finished.seconds / tools['growhead'].seconds:.1f}x" if "Avalanche" in tool else ""
             accuracy = _accuracy(finished) if photos == test else ""
             show(label, tool, f"{finished.seconds:.1f}", ratio, accuracy, f"{finished.megabytes:.0f}")
-
-
-def _noise_classes(folder: Path, classes: int) -> Path:
-    random = np.random.default_rng(0)
-    for index in range(5 * classes):
-        path = folder / f"class{index // 5}" / f"{index}.png"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        Image.fromarray(random.integers(0, 256, (32, 32, 3), np.uint8)).save(path)
-    return folder
 
 
 def commands(options: Namespace, scratch: Path) -> None:
@@ -74,37 +102,27 @@ def commands(options: Namespace, scratch: Path) -> None:
         show(label, f"{finished.seconds:.1f}", f"{finished.megabytes:.0f}")
         return finished
 
-    classes, model = sorted((options.photos / "train").iterdir()), scratch / "model"
-    photos = sorted((options.photos / "train").glob("*/*"))
+    model, photos = scratch / "model", sorted((options.photos / "train").glob("*/*"))
     heading("Command", "Seconds", "Peak MB")
     row("`--help`", GROWHEAD, "--help", runs=options.runs)
     row("a flag error", GROWHEAD, "run", "--epoch=1", runs=options.runs, expect=2)
-    for call, part in enumerate([*np.array_split(classes[:-1], 3), classes[-1:]]):
-        for folder in part:
-            shutil.copytree(folder, scratch / f"call{call}" / folder.name)
-        row(
-            f"`learn`, call {call + 1} of 4, {len(part)} of the classes",
-            GROWHEAD,
-            "learn",
-            model,
-            scratch / f"call{call}",
-        )
-    evaluation = row("`evaluate`", GROWHEAD, "evaluate", model, options.photos / "test")
+    for index in range(500):
+        (scratch / "first" / f"class{index // 5}").mkdir(parents=True, exist_ok=True)
+        shutil.copy(photos[3 * index], scratch / "first" / f"class{index // 5}" / f"{index}.jpg")
+    row("`learn`, 100 classes of 5 photos", GROWHEAD, "learn", model, scratch / "first")
+    (scratch / "small/added").mkdir(parents=True)
+    for index in range(100):
+        shutil.copy(photos[3 * index + 1], scratch / f"small/added/{index}.jpg")
+    row("`learn`, one more class of 100 photos", GROWHEAD, "learn", model, scratch / "small")
+    megabytes = sum(path.stat().st_size for path in model.rglob("*")) / 1e6
+    _enlarged(photos[:100], scratch / "added" / "large")
+    row("the same with photos of 12 MP", GROWHEAD, "learn", model, scratch / "added")
     row("`info`", GROWHEAD, "info", model, runs=options.runs)
     row("`predict`, one photo", GROWHEAD, "predict", model, photos[0], runs=options.runs)
     call = f"import growhead; growhead.load({str(model)!r}).predict({str(photos[0])!r})"
     row("the same from Python", sys.executable, "-c", call, runs=options.runs)
-    _enlarged(photos[:100], scratch / "added" / "large")
-    row("`learn`, one class of 100 photos of 12 MP", GROWHEAD, "learn", model, scratch / "added")
-    row("`remove`", GROWHEAD, "remove", model, "large")
-    for format in ("saved_model", "keras", "litert", "onnx"):
-        row(f"`export`, {format}", GROWHEAD, "export", model, scratch / f"out.{format}", f"--format={format}")
-    many = _noise_classes(scratch / "many", 1000)
-    row("`learn`, 1,000 classes of 5 photos at 64 px", GROWHEAD, "learn", scratch / "wide", many, "--image_size=64")
-    row("`predict`, one photo among 1,000 classes", GROWHEAD, "predict", scratch / "wide", photos[0])
-    for split in ("train", "test"):
-        _noise_classes(scratch / "data" / split, 100)
-    flags = f"--dataset={scratch / 'data'}", "--tasks=100x1", "--backbone=small", "--epochs=1", "--nosaved_model"
-    row("`run`, 100 tasks, small net, 1 epoch", GROWHEAD, "run", *flags, f"--output_dir={scratch / 'long'}")
+    row("`explain`, one photo", GROWHEAD, "explain", model, photos[0], f"--output_dir={scratch / 'maps'}")
+    row("`remove`", GROWHEAD, "remove", model, "large", "--yes")
+    row("`export` to ONNX", GROWHEAD, "export", model, scratch / "out.onnx")
     row("`run --flagfile=quickstart`", GROWHEAD, "run", "--flagfile=quickstart", f"--output_dir={scratch / 'a' / 'q'}")
-    print(f"\nAfter the four calls: {evaluation.output.splitlines()[-1]}")
+    print(f"\nThe model's folder held {megabytes:.0f} MB with 101 classes and two versions.")

@@ -2,7 +2,7 @@
 
     python benchmarks/scale.py PHOTOS [TEXT...]
 
-PHOTOS is any folder with photos below it. Marked copies of them, all distinct, make up each set.
+PHOTOS is any folder with photos below it. Cropped copies of them, all distinct, make up each set.
 With TEXT, only the rows whose labels contain one are measured.
 """
 
@@ -12,22 +12,26 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
+from PIL import Image
 from processes import GROWHEAD, WORKERS, Finished, heading, measure, show
 
-SMALL = "--backbone=small"
+SMALL, FAST = "--backbone=small", "--quality=fast"
 
 
-def _copies(originals: list[bytes], folder: Path, classes: int, count: int) -> Path:
-    """Decoders ignore bytes after an image's end, which is enough to make each file a photo of its own."""
-    for index, content in zip(range(count), itertools.cycle(originals)):
+def _copies(originals: list[Image.Image], folder: Path, classes: int, count: int) -> Path:
+    """A random crop makes each a photo of its own."""
+    random = np.random.default_rng([count, *folder.name.encode()])
+    for index, photo in zip(range(count), itertools.cycle(originals)):
+        margins = random.integers(0, min(photo.size) // 4, 4)
         path = folder / f"class{index % classes}" / f"{index}.jpg"
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content + f"{folder.name}{index}".encode())
+        photo.crop((*margins[:2], *(photo.size - margins[2:]))).save(path)
     return folder
 
 
 def main(source: Path, wanted: list[str], scratch: Path) -> None:
-    originals = [path.read_bytes() for path in sorted(source.rglob("*.jpg"))[:500]]
+    originals = [Image.open(path).convert("RGB") for path in sorted(source.rglob("*.jpg"))[:500]]
 
     def photos(classes: int, count: int, split: str = "train") -> Path:
         folder = scratch / f"{classes}_{count}" / split
@@ -53,10 +57,10 @@ def main(source: Path, wanted: list[str], scratch: Path) -> None:
         )
 
     model, wide = scratch / "model", scratch / "wide"
-    measure(GROWHEAD, "learn", model, photos(10, 50))  # so that no row pays for converting a backbone
+    measure(GROWHEAD, "learn", model, photos(10, 50), FAST)  # so that no row pays for converting a backbone
     measure(GROWHEAD, "learn", wide, photos(10, 50), SMALL)
     heading("Command", "Photos", "Peak MB", "Ratio", "Seconds", "Ratio")
-    row("`learn`", 300, lambda n: measure(GROWHEAD, "learn", f"{model}{n}", photos(10, n)))
+    row("`learn`", 300, lambda n: measure(GROWHEAD, "learn", f"{model}{n}", photos(10, n), FAST))
     for command in ("evaluate", "predict"):
         row(f"`{command}`", 300, lambda n, command=command: measure(GROWHEAD, command, model, photos(10, n)))
     training = "--method=predkd+ewc", SMALL, "--image_size=96", "--epochs=1"

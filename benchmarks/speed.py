@@ -1,6 +1,6 @@
 """growhead and its peers, in turn, on the same work. Prints the tables of docs/performance.md.
 
-    python benchmarks/speed.py cpu photos commands --photos=FOLDER
+    python benchmarks/speed.py cpu backbones avalanche commands server server_memory --photos=FOLDER
     python benchmarks/speed.py gpu
 
 FOLDER holds train/<class>/ and test/<class>/. Run it on a quiet Linux machine.
@@ -13,10 +13,19 @@ import tempfile
 from pathlib import Path
 
 import photos
+import serving
 import training
 from processes import WORKERS, measure
 
-TABLES = {"cpu": training.cpu, "gpu": training.gpu, "photos": photos.side_by_side, "commands": photos.commands}
+TABLES = {
+    "cpu": training.cpu,
+    "gpu": training.gpu,
+    "backbones": photos.backbones,
+    "avalanche": photos.beside_avalanche,
+    "commands": photos.commands,
+    "server": serving.speed,
+    "server_memory": serving.memory,
+}
 
 
 def install_peers() -> Path:
@@ -37,11 +46,12 @@ def main() -> None:
     parser.add_argument("--backends", nargs="+", default=["jax", "tensorflow"], help="for the gpu table")
     parser.add_argument("--rehearse", action="store_true", help="shrink the gpu table's work to a token")
     options = parser.parse_args()
-    if {"photos", "commands"} & set(options.tables) and not options.photos:
+    if set(options.tables) - {"cpu", "gpu"} and not options.photos:
         parser.error("these tables need --photos")
-    if options.tables != ["commands"]:
+    if set(options.tables) - {"commands", "server_memory"}:
         options.peers = options.peers or install_peers()
-    print("Matrix products:", ", ".join(measure(sys.executable, WORKERS / "ceiling.py").output.splitlines()))
+    if {"cpu", "gpu"} & set(options.tables):
+        print("Matrix products:", ", ".join(measure(sys.executable, WORKERS / "ceiling.py").output.splitlines()))
     for name in options.tables:
         with tempfile.TemporaryDirectory() as scratch:
             TABLES[name](options, Path(scratch))

@@ -60,6 +60,7 @@ REQUIREMENTS: dict[str, Requirement] = {
     "balance_over": Requirement(
         lambda s: _trains_at_all(s) and s.training.loss == "balanced_bce", "--loss=balanced_bce"
     ),
+    "saved_model": Requirement(lambda s: s.method.trains, "a --method that trains. `growhead export` writes one"),
     "min_photos": _CLOSED_FORM,
     "projection_width": Requirement(lambda s: s.method.analytic and s.head.head == "ranpac", "--head=ranpac"),
     "shrinkage": Requirement(lambda s: s.method.analytic and s.head.head == "gaussian", "the gaussian head"),
@@ -100,6 +101,11 @@ def effective_flags(settings: Settings) -> dict[str, Any]:
     return {flag: value for flag, value in settings.flags().items() if takes_effect(flag, settings)}
 
 
+def can_merge(settings: Settings) -> bool:
+    """Statistics add up, but only on a backbone that stays as it is."""
+    return not settings.method.trains
+
+
 def refuse_idle(given: Mapping[str, Any], runs: Sequence[Settings]) -> None:
     """Each of the `given` flags must take effect in at least one of the runs."""
     for flag in given:
@@ -122,6 +128,8 @@ def check(settings: Settings) -> None:
         raise GrowheadError(f"--head: expected one of {', '.join(heads)}; received {settings.head.head!r}.")
     if settings.task_heads and (method.analytic or method.replay):
         raise GrowheadError(f"Task heads are trained; {method} has one head.")
+    if method.replay and method.analytic:
+        raise GrowheadError("--method: replayed images would count twice in analytic's statistics.")
     if not settings.task_heads and ("feature_extraction" in method or "duplicate" in method):
         raise GrowheadError(f"--method={method} needs --task_heads (in learn, --task).")
     if "abd" in method and settings.retention.featkd_layer != "features":

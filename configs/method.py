@@ -82,5 +82,3 @@ class Method:
                 raise GrowheadError(f"--method: {word} stands alone; received {str(self)!r}.")
         if len(REPLAY.keys() & self.words) > 1:
             raise GrowheadError("--method: name one source of replayed images at most.")
-        if self.replay and self.analytic:
-            raise GrowheadError("--method: replayed images would count twice in analytic's statistics.")

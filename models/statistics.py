@@ -53,6 +53,13 @@ class Statistics:
         """The scatter's degrees of freedom."""
         return float(np.maximum(self.counts - 1, 0).sum() + self.removed_freedom)
 
+    def with_freedom(self, freedom: float) -> Self:
+        """The same covariance, as if it were estimated from this many degrees of freedom."""
+        if freedom == self.freedom or not self.freedom:
+            return self
+        scatter = self.scatter * (freedom / self.freedom)
+        return replace(self, scatter=scatter, removed_freedom=self.removed_freedom + freedom - self.freedom)
+
     def with_deviations(self, deviations: np.ndarray, labels: np.ndarray, sign: int = 1) -> Self:
         """Adds each row to the scatter and spread of its class. The scatter is changed in place."""
         scatter = self.scatter

@@ -115,8 +115,6 @@ def _without_classes(before: Manifest, names: set[str]) -> Manifest:
     sizes = [len(set(before.classes[columns]) - names) for _, columns in before.heads]
     temperatures = [temperature for temperature, size in zip(before.calibration.temperatures, sizes) if size]
     base_classes = len(set(before.classes[: before.base_classes]) - names)
-    if before.base_classes and not base_classes and not before.settings.method.trains:
-        raise GrowheadError("Leave at least one of the base model's classes.")
     return replace(
         before,
         classes=[name for name in before.classes if name not in names],

@@ -157,7 +157,7 @@ def _test_set(request: _Request, task: Task) -> TestSet | None:
     classes = list(dict.fromkeys([*task.before.classes, *task.classes]))
     after = replace(task.before, classes=classes, task_heads=task.heads, pixel_format=task.examples.pixel_format)
     same_kind = request.test.multi_label == task.examples.multi_label
-    return TestSet(intake.test_photos(request.test, after, task.head_name if same_kind else ""))
+    return TestSet(intake.test_photos(request.test, after, (task.head_name or "") if same_kind else ""))
 
 
 def _update(request: _Request, settings: Settings, parent: Stage | None, learner: Learner) -> LearnResult:
@@ -177,7 +177,8 @@ def _update(request: _Request, settings: Settings, parent: Stage | None, learner
     if parent and not options.force and not settings.task_heads and not settings.method.rereads_old_images:
         guard.refuse_misfiled(photos, parent, request.cache)
 
-    task = Task(settings, photos, parent, layout.next_version(request.model), head, options.note)
+    own_head = head if settings.task_heads else None
+    task = Task(settings, photos, parent, layout.next_version(request.model), own_head, options.note)
     candidate, evaluation = learn_task(learner, task, _test_set(request, task), options, request.cache)
     saved = None if options.dry_run else Stage.open(task.destination, check_files=False)
     return LearnResult(

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from .. import GrowheadError
-from ..configs.compatibility import effective_flags
+from ..configs.compatibility import can_merge, effective_flags
 from ..models.heads.summaries import ClassSummary
 from .console import counted, listing, notice
 from .data.names import look_alikes, refuse_look_alikes
@@ -51,7 +51,7 @@ def _difference(first: Manifest, second: Manifest) -> str:
 def _refuse_unlike(stages: dict[Path, Stage]) -> None:
     (first_path, first), *others = stages.items()
     for path, stage in stages.items():
-        if stage.manifest.settings.method.trains:
+        if not can_merge(stage.manifest.settings):
             raise GrowheadError(f"{path} cannot be merged: its network was trained, and trained weights do not add up.")
     for path, stage in others:
         if cause := _difference(first.manifest, stage.manifest):

@@ -46,7 +46,7 @@ def history_of(manifest: Manifest) -> list[HistoryEntry]:
 def _why_no_unknowns(manifest: Manifest) -> str:
     if manifest.base_classes:
         return "the base model's classes have no statistics"
-    if manifest.settings.method.trains:
+    if any(update.in_weights for update in manifest.updates):
         return "that needs a frozen backbone, and this one is trained"
     return "its statistics are too few, or are readable only by their owner"
 

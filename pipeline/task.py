@@ -8,7 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
-from ..configs.settings import FIRST_HEAD, Settings
+from ..configs.settings import Settings
 from .data.examples import Examples
 from .store.manifest import Manifest, TaskHead
 from .store.stages import Stage
@@ -41,7 +41,7 @@ class Task:
     examples: Examples  # once checked, they are labelled among all the model's classes, old ones first
     parent: Stage | None
     destination: Path
-    head_name: str = FIRST_HEAD
+    head_name: str | None = None  # if the task has a head of its own
     note: str = ""
 
     @property
@@ -59,7 +59,7 @@ class Task:
     @property
     def heads(self) -> list[TaskHead]:
         """This task's is the last. There are none if all classes compete in one."""
-        if not self.settings.task_heads:
+        if self.head_name is None:
             return []
         earlier = [head for head, _ in self.before.heads] if self.parent else []
         added = set(self.classes) - set(self.before.classes)

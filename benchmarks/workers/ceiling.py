@@ -2,7 +2,8 @@
 
 import timeit
 
-from growhead.pipeline.compute.devices import hardware
+from growhead.pipeline.networks import keras_files  # noqa: F401  (it starts Keras as growhead does)
+from growhead.pipeline.networks.devices import hardware
 
 # isort: split
 import keras

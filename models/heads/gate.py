@@ -11,9 +11,11 @@ import numpy as np
 from ..ops import NUMPY, Ops, Tensor
 from .linear import ClosedFormHead, Scores
 
-# The gate is half open at CUT * (base classes / 10)^CUT_POWER times a typical new photo's distance. The more classes
-# the base has, the smaller the share of its photos that is near any one new class, so the gate can open wider.
-CUT, CUT_POWER, WIDEST_CUT = 1.19, 0.2, 3.2
+# The gate is half open at CUT times a typical new photo's distance, if the base model is sure. It opens wider for a
+# base of many classes, few of whose photos are near any one new class; and for several new classes, whose
+# differences sharpen the distance.
+CUT, WIDEST_CUT = 0.9, 3.0
+BASE_CLASSES_POWER, NEW_CLASSES_POWER = 0.2, 0.065
 SOFTNESS = 0.15  # in log distance
 EARLY_TAP_EMPHASIS = 0.5  # early layers tell the camera more than the class, and the old photos share the camera
 _SMALLEST = 1e-30
@@ -29,7 +31,9 @@ class GatedHead:
 
     @property
     def cut(self) -> float:
-        return min(CUT * (max(len(self.base_outputs), 10) / 10) ** CUT_POWER, WIDEST_CUT)
+        for_base = max(len(self.base_outputs) / 10, 1) ** BASE_CLASSES_POWER
+        for_new = min(len(self.new_labels), 10) ** NEW_CLASSES_POWER
+        return min(CUT * for_base * for_new, WIDEST_CUT)
 
     def __call__(self, features: Sequence[Tensor], temperature: np.ndarray | float, ops: Ops = NUMPY) -> Scores:
         """`features` holds the backbone's features, and then the base model's logits."""
@@ -37,9 +41,11 @@ class GatedHead:
         if self.new is None:
             return Scores(base_logits)
         new_logits, distance = self.new(features[:1], temperature, ops)
-        odds = (ops.log(distance) - float(np.log(self.cut))) * (-1 / SOFTNESS)
+        base_probabilities = ops.softmax(base_logits, axis=1)
+        nearness = (ops.log(distance) - float(np.log(self.cut))) * (-1 / SOFTNESS)
+        odds = nearness - ops.log(ops.max(base_probabilities, axis=1, keepdims=True))  # an unsure base loses little
         of_new = ops.sigmoid(odds) * ops.softmax(new_logits, axis=1)
-        of_base = ops.sigmoid(odds * -1.0) * ops.softmax(base_logits, axis=1)
+        of_base = ops.sigmoid(odds * -1.0) * base_probabilities
         classes = max(len(self.base_outputs), self.new_labels.max() + 1)
         probabilities = _placed(of_base, np.arange(len(self.base_outputs)), classes, ops)
         probabilities = probabilities + _placed(of_new, self.new_labels, classes, ops)

@@ -20,6 +20,8 @@ BETWEEN_CLASS_WEIGHT = 10.0
 BROAD_CLASS = 1.5  # a class whose photos lie this many times further out than most gets a cut of its own
 # The default cut is e^(DEVIATIONS * deviation) * reach^REACH_POWER times a typical photo's distance.
 DEVIATIONS, MOST_DEVIATION, REACH_POWER = 3.1, 0.45, 0.2
+# Unrelated photos begin at about this share of the distance that features of 0 have. The cut stays below that.
+UNRELATED_SHARE, LOWEST_CEILING = 0.5, 2.7
 UNSEEN_DEVIATION = 0.25  # of log distance: what real photos have beyond their stand-ins
 USUAL_DEVIATION = 0.15  # where there are no stand-ins to tell
 
@@ -72,7 +74,8 @@ class Detector:
         overall = np.median(logs)
         counts = np.bincount(labels, minlength=len(self.means))
         class_offsets = np.bincount(labels, logs - overall, len(self.means)) / np.maximum(counts, 1)
-        allowances = _allowances(np.exp(class_offsets))
+        by_spread = np.maximum(self.typical / np.median(self.typical), 1)
+        allowances = np.where(counts > 0, _allowances(np.exp(class_offsets)), by_spread)
         deviation = float(np.std(logs - np.log(allowances)[labels]))
         return replace(self, typical=(np.exp(overall) * allowances).astype(np.float32), deviation=deviation)
 
@@ -85,7 +88,9 @@ class Detector:
             return float(np.exp(-special.ndtri(rate) * np.hypot(self.deviation, UNSEEN_DEVIATION)))
         origin = np.square((self.means + self.centre) * self.scales).sum(1)
         reach = max(np.median(origin / self.typical), 1)
-        return float(np.exp(DEVIATIONS * min(self.deviation, MOST_DEVIATION)) * reach**REACH_POWER)
+        cut = np.exp(DEVIATIONS * min(self.deviation, MOST_DEVIATION)) * reach**REACH_POWER
+        featureless = self(np.zeros((1, len(self.centre)), np.float32))[0, 0]
+        return float(min(cut, max(UNRELATED_SHARE * featureless, LOWEST_CEILING)))
 
 
 def _allowances(relative_distances: np.ndarray) -> np.ndarray:

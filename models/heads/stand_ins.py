@@ -15,6 +15,7 @@ from .repeats import independent_photos
 from .summaries import ClassSummary, joined, principal_rows
 
 BUDGET, FEWEST_PER_CLASS, MOST_PER_CLASS = 2000, 2, 200
+MOST_CLASSES = 250
 
 
 class StandIns(NamedTuple):
@@ -44,14 +45,23 @@ def _of_class(summaries: Sequence[ClassSummary], most: int) -> tuple[np.ndarray,
     return mean + corners @ directions / np.sqrt(weight), weight
 
 
+def _some_classes(by_class: Sequence[Sequence[ClassSummary]], present: list[int]) -> list[int]:
+    """Chosen by their means, so that the order of the classes does not matter."""
+    sums = np.array([sum(summary.count * summary.mean for summary in by_class[label]) for label in present])
+    in_order = np.array(present)[np.argsort(sums @ np.cos(np.arange(sums.shape[1])))]
+    places = np.linspace(0, len(present) - 1, min(len(present), MOST_CLASSES))
+    return sorted(in_order[places.round().astype(int)].tolist())
+
+
 def stand_ins(by_class: Sequence[Sequence[ClassSummary]], budget: int = BUDGET) -> StandIns | None:
     """About `budget` in all. None if no class has two photos, so as to spare one."""
     present = [label for label, summaries in enumerate(by_class) if summaries]
     if not present:
         return None
     most = int(np.clip(budget // len(present), FEWEST_PER_CLASS, MOST_PER_CLASS))
-    points, weights = zip(*(_of_class(by_class[label], most) for label in present))
+    chosen = _some_classes(by_class, present)
+    points, weights = zip(*(_of_class(by_class[label], most) for label in chosen))
     counts = [len(own) for own in points]
     if not any(counts):
         return None
-    return StandIns(np.vstack(points), np.repeat(present, counts), np.repeat(weights, counts))
+    return StandIns(np.vstack(points), np.repeat(chosen, counts), np.repeat(weights, counts))

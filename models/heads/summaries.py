@@ -67,6 +67,7 @@ def statistics_of(by_class: Sequence[Sequence[ClassSummary]], width: int, per_cl
         total.means[label], waiting[label] = joined(by_class[label])
         lengths = [len(factor) for factor in waiting.values()]
         if sum(lengths) >= _ROWS_AT_ONCE or label == present[-1]:  # one large product is far quicker than many thin
-            total = total.with_deviations(np.vstack(list(waiting.values())), np.repeat(list(waiting), lengths))
+            rows = np.vstack(list(waiting.values()), dtype=np.float32)  # finer than the 16 bits that they have
+            total = total.with_deviations(rows, np.repeat(list(waiting), lengths))
             waiting.clear()
     return total

@@ -89,7 +89,7 @@ def sweep(
         The results of the runs that finished.
 
     Example:
-        >>> runs = growhead.sweep("runs/both", flagfile="quickstart", methods="naive,predkd", tasks="2x2", epochs=1)
+        >>> runs = growhead.sweep("runs/both", flagfile="quickstart", methods="naive,predkd", tasks="2", epochs=1)
         >>> [results["config"]["method"] for results in runs]
         ['naive', 'predkd']
     """
@@ -120,9 +120,9 @@ def tune(
         Each trial's accuracy, and the best weights.
 
     Example:
-        >>> tuned = growhead.tune("runs/tuning", flagfile="quickstart", factors="1,10", tasks="2x2", epochs=1)
+        >>> tuned = growhead.tune("runs/tuning", flagfile="quickstart", factors="10", tasks="2x2", epochs=1)
         >>> list(tuned.accuracy["l2_weight"])
-        [0.5, 5.0]
+        [5.0]
     """
     keywords = {"output_dir": output_dir, "flagfile": flagfile, "terms": terms, "factors": factors, "seeds": seeds}
     return tuning.tune(flags.gather({**keywords, **more_flags}, TUNE_GROUPS, list(TUNING_PROTOCOL)))

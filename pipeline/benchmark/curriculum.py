@@ -39,20 +39,24 @@ class Curriculum:
             raise GrowheadError("--method=joint needs the old training images, and a --base_model comes without.")
         self._settings = settings
         self._dataset = dataset
-        self._base_tasks = 1 if has_base else 0
+        self.base_tasks = 1 if has_base else 0
         self._tasks = split_classes(dataset, benchmark, settings.seed)
-        numbered = enumerate(self._tasks, 1 + self._base_tasks)
-        self._names = {name: qualified(name, self.head_name(number)) for number, task in numbered for name in task}
+        numbered = enumerate(self._tasks, 1 + self.base_tasks)
+        heads = {name: self.own_head(number) or FIRST_HEAD for number, task in numbered for name in task}
+        self._names = {name: qualified(name, head) for name, head in heads.items()}
         self._test: Examples | None = None
 
     def __len__(self) -> int:
-        return self._base_tasks + len(self._tasks)
+        return self.base_tasks + len(self._tasks)
 
-    def head_name(self, number: int) -> str:
-        return f"task{number}" if self._settings.task_heads and number > 1 else FIRST_HEAD
+    def own_head(self, number: int) -> str | None:
+        """None if all classes compete in one head."""
+        if not self._settings.task_heads:
+            return None
+        return f"task{number}" if number > 1 else FIRST_HEAD
 
     def task_sizes(self, stages: Sequence[Stage]) -> list[int]:
-        of_base = [stage.manifest.base_classes for stage in stages[: self._base_tasks]]
+        of_base = [stage.manifest.base_classes for stage in stages[: self.base_tasks]]
         return of_base + [len(task) for task in self._tasks]
 
     def _of_tasks(self, examples: Examples, tasks: Sequence[Sequence[str]]) -> Examples:
@@ -60,7 +64,7 @@ class Curriculum:
         return replace(chosen, class_names=[self._names[name] for name in chosen.class_names])
 
     def training_images(self, number: int, pixel_format: PixelFormat) -> Examples:
-        seen = self._tasks[: number - self._base_tasks]
+        seen = self._tasks[: number - self.base_tasks]
         listed = self._of_tasks(self._dataset.train, seen if self._settings.method.rereads_old_images else seen[-1:])
         return reading.read(listed, self._settings.network.image_size, pixel_format, settle_range=True)
 

@@ -8,7 +8,6 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from ... import GrowheadError
 from ...configs import compatibility, flagfiles
 from ...configs.benchmark import Benchmark, Execution, Output
 from ...configs.flags import Given
@@ -71,7 +70,7 @@ def _next_stage(run: Run, course: Curriculum, stages: Sequence[Stage], learner: 
     number = len(stages) + 1
     parent = stages[-1] if stages else None
     examples = course.training_images(number, parent.manifest.pixel_format if parent else PixelFormat())
-    task = Task(run.settings, examples, parent, layout.stage_path(run.folder, number), course.head_name(number))
+    task = Task(run.settings, examples, parent, layout.stage_path(run.folder, number), course.own_head(number))
     learn_task(learner, task, course.test_set(stages, examples.pixel_format), limits=None, cache=cache)
     return Stage.open(task.destination, check_files=False)
 
@@ -85,7 +84,7 @@ def _teach_rest(run: Run, course: Curriculum, stages: list[Stage], execution: Ex
         return results
 
     with _open_log(run) as log:
-        if run.settings.network.base_model and not stages:
+        if len(stages) < course.base_tasks:
             stages.append(_import_base(run))
             announce(log)
         plan = Plan(
@@ -129,9 +128,8 @@ def resume(run: Run, execution: Execution, deadline: float = math.inf) -> Result
 
 
 def refuse_idle(given: Given, runs: Sequence[Settings]) -> None:
-    compatibility.refuse_idle(given.deliberate, runs)
-    if given.deliberate.get("saved_model") and not any(settings.method.trains for settings in runs):
-        raise GrowheadError("--saved_model has no effect with --method=analytic. `growhead export` writes one.")
+    asked = {flag: value for flag, value in given.deliberate.items() if (flag, value) != ("saved_model", False)}
+    compatibility.refuse_idle(asked, runs)
 
 
 def run_benchmark(given: Given) -> Results:

@@ -36,6 +36,8 @@ def _cross_validate(solver: Solver, statistics: Statistics, points: StandIns, wi
     for fold in [0] if solver.is_costly(statistics.width) else np.unique(folds):
         features, labels, weights = (array[folds == fold] for array in points)
         rest = statistics - solver.statistics(features, labels, len(statistics.counts), weights)
+        # However many photos a stand-in counts as, it takes only one direction out of the scatter.
+        rest = rest.with_freedom(statistics.freedom - len(labels))
         solved = solver.solve(rest)
         distances = np.zeros(len(labels))
         if with_distances:

@@ -104,7 +104,8 @@ class GradientLearner:
         manifest = records.base_manifest(
             self.settings, class_names or published, base.model.outputs[0].shape[-1], [network]
         )
-        manifest = replace(manifest, frozen_layers=student.frozen_layers(base.model))
+        task_heads = [head for head, _ in manifest.heads] if self.settings.task_heads else []
+        manifest = replace(manifest, task_heads=task_heads, frozen_layers=student.frozen_layers(base.model))
         keras_files.save_frozen(base.model, folder / layout.CLASSIFIER)
         return Candidate(Classifier([open_runtime(folder, network)], LogitsHead(), manifest), Review())
 

@@ -60,10 +60,9 @@ class AdaptingLearner(_Training):
         examples = task.examples.where(~is_held)
         if self.settings.head.rotations:
             examples = examples.with_rotations()
-        course = replace(
-            task, settings=self.settings.changed(epochs=self.settings.head.adapt_epochs), examples=examples
-        )
-        trained = self.trainer.train(course, records.training_fingerprint(task, self.plan))
+        course = replace(task, settings=self.settings.changed(epochs=self.settings.head.adapt_epochs))
+        fingerprint = records.training_fingerprint(course, self.plan)
+        trained = self.trainer.train(replace(course, examples=examples), fingerprint)
         extra_seconds = write_teacher(trained, folder, onnx_copy=False, saved_model=False)
         candidate = self.consolidate(task, self.first_start(task, trained, is_held, folder), folder)
         return _with_training(candidate, trained, extra_seconds)

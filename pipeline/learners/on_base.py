@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ... import GrowheadError
 from ...configs.defaults import QUALITIES
 from ...models.heads.extension import ExtendedHead
 from ...models.heads.gate import EARLY_TAP_EMPHASIS, GatedHead
@@ -39,6 +40,8 @@ class _OnBase(AnalyticLearner, ABC):
         return Calibration(temperatures, caveat="only the choice among the added classes could be measured")
 
     def rebuild(self, source: Stage, manifest: Manifest, ledger: Ledger, folder: Path) -> Manifest:
+        if not manifest.base_classes:
+            raise GrowheadError("Leave at least one of the base model's classes.")
         if ledger:
             return super().rebuild(source, manifest, ledger, folder)
         source.carry_networks(folder)
@@ -83,7 +86,8 @@ class ExtendingLearner(_OnBase):
 
         base, published = origins.load_base(self.settings)
         kernel, bias = head_matrix(base.model)
-        identity = keras_extractors.write_body_extractor(self.settings, folder, body_of(base.model), base.taps, None)
+        body = body_of(base.model)
+        identity = keras_extractors.write_body_extractor(self.settings, folder, body, base.taps, None, raw_last=True)
         network = Network(layout.EXTRACTOR, self.settings.network.image_size, identity)
         manifest = records.base_manifest(self.settings, class_names or published, len(bias), [network])
         return self.imported(ExtendedHead(kernel, bias), manifest, folder)

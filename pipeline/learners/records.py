@@ -13,14 +13,14 @@ import numpy as np
 from ... import GrowheadError
 from ...configs import registry
 from ...configs.compatibility import effective_flags
-from ...configs.settings import FIRST_HEAD, Settings
+from ...configs.settings import Settings
 from ...metrics.calibration import best_temperature
 from ..console import counted
 from ..data.examples import Examples
 from ..data.names import tidy
 from ..store.files import digest_of, file_digest, files_in
 from ..store.ledger import Contribution, Ledger, keyed_digests, new_id
-from ..store.manifest import Calibration, Entry, Manifest, Network, TaskHead, Update
+from ..store.manifest import Calibration, Entry, Manifest, Network, Update
 from ..store.pusher import now
 from ..task import Plan, Task
 
@@ -62,7 +62,7 @@ def training_fingerprint(task: Task, plan: Plan) -> str:
         return fingerprint(task, plan)
     settings = task.settings
     network = _content_of(settings.network.backbone), settings.network.image_size, settings.network.normalization
-    training = asdict(settings.training) | {"epochs": settings.head.adapt_epochs or settings.training.epochs}
+    training = asdict(settings.training)
     if settings.training.loss != "balanced_bce":
         del training["balance_over"]
     stepping_terms = [term for term in settings.method.terms if registry.find_term(term).after_step]
@@ -154,7 +154,6 @@ def base_manifest(settings: Settings, names: Sequence[str], outputs: int, networ
         classes,
         networks=networks,
         calibration=Calibration(caveat="they are the base model's own"),
-        task_heads=[TaskHead(FIRST_HEAD, outputs)] if settings.task_heads else [],
         base_classes=outputs,
         fingerprint=digest_of([[network.identity for network in networks], classes]),
         change="the import of the base model",

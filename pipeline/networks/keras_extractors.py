@@ -42,9 +42,14 @@ def _save(network: keras.Model, folder: Path, name: str) -> str:
 
 
 def write_body_extractor(
-    settings: Settings, folder: Path, body: keras.Model, taps: Sequence[str] | None, examples: Examples | None
+    settings: Settings,
+    folder: Path,
+    body: keras.Model,
+    taps: Sequence[str] | None,
+    examples: Examples | None,
+    raw_last: bool = False,
 ) -> str:
-    """`taps` are those that the backbone declares."""
+    """`taps` are those that the backbone declares. `raw_last` keeps the last as a base model's own head reads it."""
     size, patch_images = settings.network.image_size, None
     if examples and fits_patches(settings.head.features):
         patch_images = examples.sample(max(PATCH_PIXELS // size**2, 16)).pixels(size)
@@ -55,7 +60,7 @@ def write_body_extractor(
         flips=settings.head.flips,
         seed=settings.seed,
         patch_images=patch_images,
-        raw_last=bool(settings.network.base_model),
+        raw_last=raw_last,
     )
     return _save(extractor, folder, layout.EXTRACTOR)
 

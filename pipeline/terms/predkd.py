@@ -3,6 +3,7 @@
 from keras import ops
 
 from ... import losses
+from ...configs.compatibility import takes_effect
 from ...configs.registry import register_term
 from . import Batch, Tensor
 
@@ -10,7 +11,7 @@ from . import Batch, Tensor
 @register_term("predkd", weight=1.0)
 def predkd(batch: Batch) -> Tensor:
     retention = batch.settings.retention
-    if batch.settings.task_heads:
+    if takes_effect("response_loss", batch.settings):
         old_heads = batch.heads * batch.absent
         multi_label = batch.absent - ops.sum(old_heads, axis=0)
         return losses.response_loss(

@@ -5,6 +5,7 @@ from typing import Any
 from keras import ops
 
 from ...configs import registry
+from ...configs.compatibility import takes_effect
 from ...configs.settings import Settings
 from ...models.graph import Tensor
 from ..terms import Batch
@@ -21,7 +22,7 @@ class Objective:
         self.penalties = [name for name, term in self.terms.items() if term.penalty]
         self.names = ["classification", *self._on_images, *self.penalties]
         # LwF asks its teacher once, before training. Other terms need its features of each augmented batch.
-        self.records_responses = settings.task_heads and self._on_images == ["predkd"]
+        self.records_responses = takes_effect("response_loss", settings) and self._on_images == ["predkd"]
 
     def batch(
         self, trainable: list[Tensor], inputs: TaskInputs, running_state: dict[str, Any], **images: Tensor

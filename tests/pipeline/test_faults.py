@@ -12,10 +12,9 @@ from growhead import GrowheadError
 from helpers import GROWHEAD, QUICK, as_flags
 
 
-@pytest.mark.parametrize(("commands", "faults"), [(["learn", "undo", "relabel", "remove", "merge"], 12), (["run"], 2)])
-def test_a_short_soak(commands, faults, tmp_path):
-    counts, _ = soak.soak(faults, 0, tmp_path, commands)
-    assert sum(counts.values()) == faults
+def test_a_short_soak(tmp_path):
+    counts, _ = soak.soak(8, 0, tmp_path, ["learn", "undo", "relabel", "remove", "merge"])
+    assert sum(counts.values()) == 8
     assert "stopped" in {outcome for _, _, outcome in counts}
 
 

@@ -1,5 +1,6 @@
 import json
 import re
+import runpy
 import shlex
 import sys
 
@@ -11,6 +12,7 @@ from growhead.configs.commands import Plugins
 from growhead.pipeline.cli.commands import COMMANDS
 from helpers import ROOT, call, write_photos
 from nbclient import NotebookClient
+from tiny_transformers import write_transformer
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -18,13 +20,25 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 def test_the_extension_example(cli, tmp_path):
     common = ["run", "--flagfile=quickstart", f"--plugin={ROOT / 'docs/examples/extensions.py'}", "--tasks=2x2"]
     common += ["--backbone=perceptron", "--nosaved_model"]
-    cli(*common, "--epochs=5", "--method=predkd+cosine", f"--output_dir={tmp_path / 'term'}")
+    cli(
+        *common,
+        "--epochs=5",
+        "--method=predkd+cosine+travel",
+        "--travel_weight=0.2",
+        f"--output_dir={tmp_path / 'term'}",
+    )
     cli(*common, "--method=analytic", "--head=angle", f"--output_dir={tmp_path / 'head'}")
     for table in (registry.TERMS, registry.HEADS, registry.BACKBONES):
         table.clear()
     for name in ("term", "head"):
         assert json.loads((tmp_path / name / "results.json").read_text())["final_accuracy"] > 0.5
         assert growhead.load(tmp_path / name).predict(write_photos(tmp_path / "p", ["red"], 1))
+
+
+def test_the_example_of_ones_own_training(capsys):
+    runpy.run_path(ROOT / "docs/examples/own_training.py")
+    old, new = map(int, re.findall(r"\d+", capsys.readouterr().out))
+    assert old > 50 and new > 80
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -48,11 +62,20 @@ def test_notebooks_run_at_a_small_size(name, tmp_path, monkeypatch):
     notebook.cells = [cell for cell in notebook.cells if "not-in-tests" not in cell.metadata.get("tags", [])]
     parameters = next(cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", []))
     parameters.source += """
-OPTIONS = dict(backbone="small", image_size=8)
+OPTIONS = dict(backbone="tiny")
 if "METHODS" in dir():
-    OPTIONS |= dict(dataset="digits", tasks="8,2", epochs=1)
-    METHODS = "naive,predkd+l2"
+    OPTIONS = dict(backbone="small", image_size=8, dataset="digits", tasks="8,2", epochs=1, saved_model=False)
+    METHODS = "predkd+l2"
 """
+    write_transformer(tmp_path / "tiny", "siglip")
     NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
     made = "report/report.html" if name == "classifier_expansion" else "model.onnx"
     assert list(tmp_path.rglob(made))
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
+def test_a_notebook_outside_a_checkout_says_what_to_fill_in(path, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    source = next(cell.source for cell in nbformat.read(path, 4).cells if "%pip" in cell.source)
+    with pytest.raises(SystemExit, match="Fill in SOURCE"):
+        exec(source.partition("%pip")[0], {})

@@ -1,13 +1,15 @@
 import json
 import sys
+import zipfile
 
 import growhead
 import numpy as np
 import pytest
 from growhead import GrowheadError
 from growhead.pipeline.inference.exports import tf_preprocessing
+from growhead.pipeline.inference.exports.litert_metadata import label_file
 from growhead.pipeline.store.manifest import PixelFormat
-from helpers import ROOT, TINY, call, decode, pictures, write_photos
+from helpers import ROOT, call, decode, encoded, pictures, write_photos
 from PIL import Image
 
 
@@ -19,12 +21,14 @@ def test_each_export_answers_in_its_own_runtime_without_growhead(model, tmp_path
     Image.fromarray(stripes).save(tmp_path / "photo.png")
     (tmp_path / "expected.json").write_text(json.dumps([opened.classes, opened.probabilities(stripes).tolist()]))
     assert call(sys.executable, ROOT / "tests/runtimes.py", cwd=tmp_path).stdout.split() == ["checked", "5"]
+    assert zipfile.ZipFile(tmp_path / "m.tflite").read(label_file("probabilities")) == b"blue\ngreen\nred"
 
 
 @pytest.mark.parametrize(("head", "options"), [("fecam", {}), ("ranpac", {"projection_width": 32})])
-def test_other_heads_export(head, options, tmp_path):
-    growhead.learn(tmp_path / "m", write_photos(tmp_path / "p", ["red", "blue"]), head=head, **TINY, **options)
-    assert growhead.load(tmp_path / "m").export(tmp_path / "m.keras").stat().st_size
+def test_other_heads_export(head, options, learn, tmp_path):
+    learn(tmp_path / "m", write_photos(tmp_path / "p", ["red", "blue"]), head=head, **options)
+    for name in ("m.keras", "m.onnx"):  # each is checked against the model before it is kept
+        assert growhead.load(tmp_path / "m").export(tmp_path / name).stat().st_size
 
 
 def test_encoded_images_are_served_upright_and_on_white(tmp_path):
@@ -36,7 +40,14 @@ def test_encoded_images_are_served_upright_and_on_white(tmp_path):
         picture.convert("RGB").save(tmp_path / f"{orientation}.jpg", exif=exif, quality=98, subsampling=0)
     for mode in ("RGBA", "LA", "L"):
         picture.convert(mode).save(tmp_path / f"{mode}.png")
-    for path in tmp_path.glob("*.*g"):
+    turned = Image.Exif()
+    turned[274] = 6
+    picture.save(tmp_path / "turned.png", exif=turned)
+    picture.convert("RGB").save(tmp_path / "turned.webp", exif=turned, lossless=True)
+    picture.convert("RGB").save(tmp_path / "xmp.jpg", xmp=b'<x tiff:Orientation="6"/>', quality=98, subsampling=0)
+    with pytest.raises(Exception, match="cannot read a GIF with transparency"):
+        tf_preprocessing.decode(encoded(picture.convert("P"), "gif", transparency=0), 16, PixelFormat())
+    for path in tmp_path.glob("*.*[gp]"):
         assert (
             np.abs(tf_preprocessing.decode(path.read_bytes(), 16, PixelFormat()).numpy() - decode(path, 16)).mean() < 3
         ), path
