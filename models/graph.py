@@ -8,6 +8,7 @@ import keras
 
 Tensor = Any
 Substitute = Callable[[Any, Tensor], Tensor | None]  # (layer, input) -> what stands for its output, if anything
+_SAVED_ONLY_WHOLE = {"SwinTransformerBackbone"}  # KerasHub cannot serialise its layers one by one
 
 
 def walk(model: keras.Model) -> Iterator[keras.Layer]:
@@ -55,6 +56,8 @@ def rewire(
                 x = call(layer, x)
             return x
         if not isinstance(network, keras.Function):  # a subclassed model has no graph to enter
+            return network(x)
+        if type(network).__name__ in _SAVED_ONLY_WHOLE:
             return network(x)
         given = keras.tree.map_structure(lambda _: x, network.input)
         results = []

@@ -37,6 +37,12 @@ def keras_cv_resnet():
     )
 
 
+def swin():
+    import keras_hub
+
+    return keras_hub.models.SwinTransformerBackbone((32, 32, 3), 8, (1, 1), (1, 1), window_size=4)
+
+
 def preset(name, size):
     from growhead.models.backbones.presets import load_preset
 
@@ -49,6 +55,7 @@ def preset(name, size):
 MAKERS = {name: lambda make=make: make(32).model for name, make in resnet.BUILT_IN.items()} | {
     "nested": nested,
     "operations": with_operations,
+    "swin": swin,
     "keras_cv": keras_cv_resnet,
     "keras_hub": lambda: preset(PRETRAINED_RESNET, 32).model,
 }
@@ -59,7 +66,7 @@ def test_backbone_contract(name, tmp_path):
     """The body, dead taps removed, gives the backbone's pooled output, also after saving."""
     backbone = MAKERS[name]()
     expected = np.asarray(backbone(IMAGES))
-    expected = expected.mean((1, 2)) if expected.ndim == 4 else expected
+    expected = expected.mean(tuple(range(1, expected.ndim - 1)))
     save_frozen(head.add_outputs(body_of(backbone, 32), 2, 0), tmp_path / "m.keras")
     np.testing.assert_allclose(head.body_of(load_keras(tmp_path / "m.keras"))(IMAGES), expected, atol=1e-4, rtol=1e-4)
     deepest = np.asarray(keras.tree.flatten(build_extractor(body_of(backbone, 32))(IMAGES))[-1])
