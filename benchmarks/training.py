@@ -7,8 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
 
-import numpy as np
-from processes import GROWHEAD, WORKERS, heading, measure, show
+from processes import WORKERS, heading, measure, show
 
 WORK = {
     "predkd": {"network": "resnet18", "size": 32, "ewc": False, "steps": 20},
@@ -41,19 +40,9 @@ def cpu(options: Namespace, scratch: Path) -> None:
             show(name, tool, f"{speed:.0f}", f"{speeds['growhead'][0] / speed:.1f}x", f"{megabytes:.0f}")
 
 
-def _whole_run(scratch: Path, images: int, epochs: int, backend: str) -> str:
-    pixels = np.random.default_rng(0).integers(0, 256, (images, 32, 32, 3), np.uint8)
-    labels, test = np.arange(images) % 100, slice(images // 5)
-    np.savez(scratch / "noise.npz", x_train=pixels, y_train=labels, x_test=pixels[test], y_test=labels[test])
-    flags = [f"--dataset={scratch / 'noise.npz'}", f"--epochs={epochs}", f"--output_dir={scratch / backend}"]
-    seconds = measure(GROWHEAD, "run", "--flagfile=ten_tasks", *flags, KERAS_BACKEND=backend).seconds
-    training = json.loads((scratch / backend / "results.json").read_text())["train_seconds"]
-    return f"{seconds:.0f} s, {100 * (1 - training / seconds):.0f}% outside training"
-
-
 def gpu(options: Namespace, scratch: Path) -> None:
     """With --rehearse it does a token amount of each job, to prove the command on any machine."""
-    job = WORK["predkd"] | {"runs": options.runs, "steps": 1 if options.rehearse else 400, "bfloat16": True}
+    job = WORK["predkd"] | {"runs": options.runs, "steps": 1 if options.rehearse else 200, "bfloat16": True}
     speeds = {"Avalanche": _speed(options.peers, "avalanche", job)[0]}
     speeds["compiled PyTorch"] = _speed(options.peers, "torch", job)[0]
     heading("Work", "Backend", "Result", *(f"Against {peer}" for peer in speeds))
@@ -66,5 +55,3 @@ def gpu(options: Namespace, scratch: Path) -> None:
             speed = sum(run.result()[0] for run in runs)
             ratios = (f"{speed / peer:.1f}x" for peer in speeds.values())
             show(f"{count} at once", backend, f"{128e3 / speed:.2f} ms per step and model", *ratios)
-        size = (500, 1) if options.rehearse else (50_000, 250)
-        show(f"ten tasks, {size[1]} epochs", backend, _whole_run(scratch, *size, backend), "", "")

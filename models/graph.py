@@ -21,7 +21,11 @@ def walk(model: keras.Model) -> Iterator[keras.Layer]:
 
 def copy(model: keras.Model) -> keras.Model:
     """The same network with weights of its own."""
-    clone = keras.models.clone_model(model)
+    compiled, model.compiled = model.compiled, False  # Keras would copy the loss too, and cannot if it is a user's own
+    try:
+        clone = keras.models.clone_model(model)
+    finally:
+        model.compiled = compiled
     clone.set_weights(model.get_weights())
     return clone
 

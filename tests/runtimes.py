@@ -37,6 +37,7 @@ assert session.run(["unknown"], {"images": pixels})[0].tolist() == [True]
 assert Interpreter("m.tflite").get_signature_runner()(images=small)["unknown"].tolist() == [[1]]
 assert np.asarray(keras.saving.load_model("m.keras")(pixels)["unknown"]).tolist() == [True]
 assert [name.decode() for name in signatures["class_names"]()["class_names"].numpy()] == classes
+assert [name.decode() for name in signatures["class_names_rest"](ignored="")["class_names"].numpy()] == classes
 assert json.loads(session.get_modelmeta().custom_metadata_map["class_names"]) == classes
 for name in ("m.keras", "m.tflite"):
     assert json.loads(zipfile.ZipFile(name).read("class_names.json")) == classes

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
 
 from .repeats import independent_photos
 from .summaries import ClassSummary, joined, principal_rows
@@ -27,8 +26,8 @@ class StandIns(NamedTuple):
 def _simplex_corners(corners: int, count: int) -> np.ndarray:
     """(count, corners - 1): some corners of a centred simplex whose scatter is the identity, turned at random."""
     draws = np.random.RandomState(corners).standard_normal((corners - 1, count))
-    frame = linalg.qr(draws, mode="economic")[0]
-    return linalg.cholesky(np.eye(count) - 1 / corners, lower=True) @ frame.T
+    frame = np.linalg.qr(draws)[0]
+    return np.linalg.cholesky(np.eye(count) - 1 / corners) @ frame.T
 
 
 def _of_class(summaries: Sequence[ClassSummary], most: int) -> tuple[np.ndarray, float]:

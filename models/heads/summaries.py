@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import linalg
 
 from ..statistics import Statistics, empty_scatter
 
@@ -19,10 +18,11 @@ _ROWS_AT_ONCE = 4096
 
 def principal_rows(rows: np.ndarray, most: int) -> np.ndarray:
     """Orthogonal rows with the same RᵀR, longest first, up to `most` of them."""
+    # Not SciPy's solver: it has threads of its own, which fight NumPy's when small calls alternate.
     if len(rows) <= rows.shape[1]:
-        mixtures = linalg.eigh(rows @ rows.T, driver="evd", check_finite=False)[1]
+        mixtures = np.linalg.eigh(rows @ rows.T)[1]
         return mixtures[:, ::-1][:, :most].T @ rows
-    squares, directions = linalg.eigh(rows.T @ rows, driver="evd", check_finite=False)
+    squares, directions = np.linalg.eigh(rows.T @ rows)
     return (directions * np.sqrt(np.maximum(squares, 0)))[:, ::-1][:, :most].T
 
 

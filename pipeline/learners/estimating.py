@@ -11,7 +11,7 @@ from ..task import Task
 
 LONG_SECONDS = 20
 FEWEST_PHOTOS = 150
-FAST_SPEED = 4.3  # times that of best; see docs/performance.md
+FAST_SPEED = 4.0  # times that of best; see docs/performance.md
 
 
 def _duration(seconds: float) -> str:

@@ -43,15 +43,16 @@ def write(blueprint: Blueprint, path: Path) -> None:
     def from_files(image_bytes: Tensor) -> dict[str, Tensor]:
         return answer([decoded(image_bytes, size) for size in blueprint.image_sizes])
 
-    # The REST API cannot call a signature that has no input.
-    def class_names(ignored: Tensor = tf.constant("")) -> dict[str, Tensor]:  # noqa: B008
+    def class_names() -> dict[str, Tensor]:
         return {"class_names": tf.constant(manifest.classes)}
 
     archive = keras.export.ExportArchive()
     archive.track(model)
     archive.add_endpoint("serve", from_pixels, [tf.TensorSpec((None, None, None, 3), "float32", "images")])
     archive.add_endpoint("serve_bytes", from_files, [tf.TensorSpec((None,), "string", "image_bytes")])
-    archive.add_endpoint("class_names", class_names, [tf.TensorSpec(None, "string", "ignored")])
+    archive.add_endpoint("class_names", class_names, [])
+    # The REST API cannot call a signature that has no input.
+    archive.add_endpoint("class_names_rest", lambda ignored: class_names(), [tf.TensorSpec(None, "string", "ignored")])
     archive.write_out(str(path), verbose=False)
 
 
