@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --no-compile --disable-pip-version-check --constraint constraints.txt --editable
 
+# Modules are compiled when first imported, not when installed. Unless that is kept, each start of TensorFlow is slow.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: quickstart install test lint results
 
 quickstart: install
@@ -9,8 +12,9 @@ quickstart: install
 
 install: .venv/installed
 
+# Each test process has one core, where more threads would only wait for each other.
 test: lint
-	$(BIN)/pytest --numprocesses=2 --dist=worksteal
+	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 JAX_DISABLE_MOST_OPTIMIZATIONS=1 $(BIN)/pytest --numprocesses=2 --dist=worksteal
 
 # mypy finds a package by its folder's name, hence the link.
 lint: .venv/installed-for-tests

@@ -11,7 +11,7 @@ import huggingface_hub
 import numpy as np
 from growhead.configs.defaults import PRETRAINED_RESNET, QUALITIES, RESNET_SIZE
 from PIL import Image
-from processes import GROWHEAD, WORKERS, Finished, heading, measure, show, typical
+from processes import GROWHEAD, PRECISIONS, WORKERS, Finished, heading, measure, show, typical
 
 NATIVE_SIZE = 224  # that the ResNet was trained at
 SLOW_PHOTOS = 600
@@ -45,16 +45,16 @@ def backbones(options: Namespace, scratch: Path) -> None:
     candidates = {name: f"--quality={name}" for name in QUALITIES} | {"ResNet-18": f"--backbone={PRETRAINED_RESNET}"}
     for name, flag in candidates.items():
         photos = _sample(options.photos / "train", SLOW_PHOTOS if name == "best" else sys.maxsize, scratch / name)
-        measure(
-            GROWHEAD, "learn", scratch / f"warm {name}", _sample(photos, 1, scratch / "few"), flag
-        )  # prepares the backbone
+        few = _sample(photos, 1, scratch / "few")
+        measure(GROWHEAD, "learn", scratch / f"warm {name}", few, flag)  # prepares the backbone
         count = len(list(photos.glob("*/*")))
         finished = typical(options.runs, lambda _, given=(photos, flag): _learn_anew(scratch / "model", *given))
         ours = count / finished.seconds
         show(name, f"growhead, whole `learn` of {count} photos", f"{ours:.1f}", "")
         if name in QUALITIES:
             backbone, size = QUALITIES[name]
-            printed = measure(options.peers, WORKERS / "forward_pass.py", backbone.removeprefix("hf://"), size).output
+            worker = options.peers, WORKERS / "forward_pass.py"
+            printed = measure(*worker, backbone.removeprefix("hf://"), size, *PRECISIONS).output
             for tool, speed in json.loads(printed.splitlines()[-1]).items():
                 show(name, tool, f"{speed:.1f}", f"{ours / speed:.1f}x")
 

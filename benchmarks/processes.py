@@ -10,8 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
+from growhead.pipeline.machine import cpu_fact
+
 WORKERS = Path(__file__).parent / "workers"
 GROWHEAD = Path(sys.executable).with_name("growhead")
+# For the peers. Without instructions for bfloat16, they are ten times slower in it.
+PRECISIONS = ("float32", "bfloat16") if "avx512_bf16" in cpu_fact("flags").split() else ("float32",)
 
 
 @dataclass(frozen=True)

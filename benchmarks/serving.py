@@ -14,7 +14,7 @@ from pathlib import Path
 import growhead
 import numpy as np
 from growhead.configs.defaults import QUALITIES
-from processes import GROWHEAD, WORKERS, heading, show
+from processes import GROWHEAD, PRECISIONS, WORKERS, heading, show
 
 CLIENTS = 16
 REQUESTS = {"best": 160, "fast": 640}
@@ -62,7 +62,7 @@ def _photos(options: Namespace) -> list[bytes]:
 
 def speed(options: Namespace, scratch: Path) -> None:
     photos = _photos(options)
-    heading("Images/s", "`serve`", "`predict`", "FastAPI and PyTorch, float32", "The same, bfloat16")
+    heading("Images/s", "`serve`", "`predict`", *(f"FastAPI and PyTorch, {dtype}" for dtype in PRECISIONS))
     for quality, (backbone, size) in QUALITIES.items():
         model, requests = scratch / quality, REQUESTS[quality]
         growhead.learn(model, (photos[:20], np.arange(20) % 2), quality=quality)
@@ -70,7 +70,7 @@ def speed(options: Namespace, scratch: Path) -> None:
         offline = len(opened.predict(photos[:requests])) / (time.perf_counter() - began)
         ours = _under_load(photos, requests, GROWHEAD, "serve", model, "--port")
         by_hand = options.peers, WORKERS / "fastapi_server.py", backbone.removeprefix("hf://"), size
-        theirs = [_under_load(photos, requests // 2, *by_hand, dtype) for dtype in ("float32", "bfloat16")]
+        theirs = [_under_load(photos, requests // 2, *by_hand, dtype) for dtype in PRECISIONS]
         show(f"`{quality}`", f"{ours:.1f}", *(f"{speed:.1f} ({ours / speed:.2f}x)" for speed in (offline, *theirs)))
 
 

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
 
-from processes import WORKERS, heading, measure, show
+from processes import PRECISIONS, WORKERS, heading, measure, show
 
 WORK = {
     "predkd": {"network": "resnet18", "size": 32, "ewc": False, "steps": 20},
@@ -28,14 +28,11 @@ def cpu(options: Namespace, scratch: Path) -> None:
     for name in options.work:
         job = WORK[name] | {"runs": options.runs}
         speeds = {"growhead": _speed(sys.executable, "growhead", job)}
-        if name == "predkd":
-            speeds["growhead, float32"] = _speed(sys.executable, "growhead", job | {"precision": "float32"})
-            speeds["growhead, oneDNN off"] = _speed(sys.executable, "growhead", job, TF_ENABLE_ONEDNN_OPTS="0")
-        for precision in ("float32", "bfloat16"):
+        for precision in PRECISIONS:
             peer_job = job | {"bfloat16": precision == "bfloat16"}
             speeds[f"Avalanche, {precision}"] = _speed(options.peers, "avalanche", peer_job)
         if job["network"] == "resnet18":
-            speeds["compiled PyTorch, bfloat16"] = _speed(options.peers, "torch", job | {"bfloat16": True})
+            speeds[f"compiled PyTorch, {precision}"] = _speed(options.peers, "torch", peer_job)
         for tool, (speed, megabytes) in speeds.items():
             show(name, tool, f"{speed:.0f}", f"{speeds['growhead'][0] / speed:.1f}x", f"{megabytes:.0f}")
 

@@ -1,6 +1,6 @@
 """Images a second through a backbone alone, with no start-up, decoding or head. Prints JSON, by tool.
 
-forward_pass.py NAME SIZE
+forward_pass.py NAME SIZE PRECISION...
 """
 
 import json
@@ -8,6 +8,7 @@ import sys
 import tempfile
 import timeit
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import onnxruntime
@@ -33,7 +34,7 @@ with torch.no_grad(), tempfile.TemporaryDirectory() as scratch:
     options.intra_op_num_threads = torch.get_num_threads()
     session = onnxruntime.InferenceSession(rounded, options)
     speeds["ONNX Runtime, plain int8"] = speed(lambda: session.run(None, {"images": images.numpy()}))
-    speeds["PyTorch, float32"] = speed(lambda: network(images))
-    network, images = network.bfloat16(), images.bfloat16()
-    speeds["PyTorch, bfloat16"] = speed(lambda: network(images))
+    for precision in sys.argv[3:]:
+        network, images = (each.to(getattr(torch, precision)) for each in (network, images))
+        speeds[f"PyTorch, {precision}"] = speed(partial(network, images))
 print(json.dumps(speeds))
