@@ -51,15 +51,16 @@ class Job:
     def __init__(self, name, home):
         self.name, self.folder, self.start = name, home / name / "out", home / name / "start"
         self.start.mkdir(parents=True)
-        small = as_flags(DIGITS | {"epochs": 3, "fisher_examples": 8, "output_dir": self.folder})
+        small = as_flags(DIGITS | {"epochs": 3, "output_dir": self.folder})
         if name not in BENCHMARKS:
             self.arguments = [name, self.folder, *_model_and_arguments(name, self.start, home / name)]
         elif name == "run":
-            self.arguments = ["run", *small, "--method=predkd+ewc"]
+            self.arguments = ["run", *small, "--method=predkd+ewc", "--fisher_examples=8"]
         else:
             self.arguments = ["sweep", *small, "--tasks=2x2", "--methods=naive,predkd", "--shed_weights"]
         self.reset()
-        self.working_seconds = self.attempt()[2]
+        status, errors, self.working_seconds = self.attempt()
+        assert status == 0, errors[-3000:]
         self.expected = self.outcome()
         self.reset()
 

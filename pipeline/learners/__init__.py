@@ -4,7 +4,6 @@ from ...configs.settings import Settings
 from ..networks.features import FeatureCache
 from ..task import Plan
 from .analytic import AnalyticLearner
-from .on_base import ExtendingLearner, GatingLearner
 from .protocol import Learner
 
 
@@ -20,5 +19,7 @@ def choose_learner(settings: Settings, plan: Plan | None = None, cache: FeatureC
 
         return CarryingLearner(*arguments) if method.trains else AdaptingLearner(*arguments)
     if settings.network.base_model:
+        from .on_base import ExtendingLearner, GatingLearner
+
         return GatingLearner(*arguments) if settings.network.extension == "gate" else ExtendingLearner(*arguments)
     return AnalyticLearner(*arguments)

@@ -15,7 +15,6 @@ from ...models.heads.linear import ClosedFormHead, Head
 from ...models.statistics import Statistics
 from ..inference.classifier import Classifier, read_head
 from ..machine import cpu_name
-from ..networks import frozen
 from ..networks.features import FeatureCache
 from ..networks.runtimes import Runtime, open_runtime, tap_widths
 from ..store import layout
@@ -99,6 +98,8 @@ class AnalyticLearner:
 
     def start(self, task: Task, folder: Path) -> Start:
         if not task.parent:
+            from ..networks import frozen  # late: it takes most of a second, and only a new model needs it
+
             networks = self.open(folder, [frozen.write_extractor(self.settings, folder, task.examples)])
             return Start(networks, self.new_solver(networks[0]), None)
         task.parent.carry_networks(folder)
