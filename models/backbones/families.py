@@ -119,7 +119,7 @@ class Family:
 
 
 def _default_taps(depth: int, pooling: str) -> tuple[str, ...]:
-    """Chosen on training photos, for SigLIP 2 and DINOv2. `benchmarks/backbones.py` compares others."""
+    """Chosen on training photos, for SigLIP 2 and DINOv2."""
     middle = f"block{max(depth // 2, 1)}"
     if pooling == "attention":
         return f"{middle}_spread", POOLED
