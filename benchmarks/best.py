@@ -1,5 +1,7 @@
 """The tables and the plot of docs/best.md."""
 
+from pathlib import Path
+
 import numpy as np
 from growhead.configs.settings import Settings
 from growhead.pipeline.reports.results import Results
@@ -17,6 +19,13 @@ PUBLISHED = [
     (True, 75.5, "RanPAC, ResNet-50"),
     (True, 92.2, "AnaCP, DINOv2"),
 ]
+RECIPES = {  # by backbone
+    "plain6": "best_scratch_cpu",
+    "resnet18_cifar": "best_scratch",
+    "vit_small_patch16_224.augreg_in21k": "best_pretrained_cpu",
+    "dinov2-large": "best_pretrained",
+    "vit_base_patch16_224.augreg_in21k": "ranpac",
+}
 COSTS = ["Train min", "Predict ms", "Stored MB"]
 
 
@@ -25,7 +34,7 @@ def _pretrained(run: Results) -> bool:
 
 
 def _recipe(run: Results) -> str:
-    return f"best_{'pretrained' if _pretrained(run) else 'scratch'}_cpu"
+    return RECIPES[Path(run["config"]["backbone"]).name]
 
 
 def _costs(run: Results) -> list[str]:
