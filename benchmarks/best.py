@@ -22,7 +22,7 @@ PUBLISHED = [
 RECIPES = {  # by backbone
     "plain6": "best_scratch_cpu",
     "resnet18_cifar": "best_scratch",
-    "vit_small_patch16_224.augreg_in21k": "best_pretrained_cpu",
+    "dinov2-small": "best_pretrained_cpu",
     "dinov2-large": "best_pretrained",
     "vit_base_patch16_224.augreg_in21k": "ranpac",
 }
