@@ -39,6 +39,7 @@ class NetworkSettings(Options):
         choices=("gate", "single_network"),
     )
     image_size: int = option(0, "side in pixels that images are resized to; 0 suits the network", most=1024)
+    interpolation: str = option("bilinear", "how images are resized", choices=("bilinear", "bicubic"))
     normalization: str = option("auto", "how your own model's pixels are scaled", choices=NORMALIZATIONS)
     quantization: str = option(
         "auto", "of a frozen backbone; auto is int8 for the transformers that allow it", choices=("auto", "none")

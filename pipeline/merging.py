@@ -40,6 +40,8 @@ def _difference(first: Manifest, second: Manifest) -> str:
     flags = [*_SHAPE_HEAD, "seed"] if first.settings.head.head == "ranpac" else _SHAPE_HEAD
     if cause := _named_differences(first, second, flags):
         return f"their heads differ: {cause}"
+    if cause := _named_differences(first, second, ["interpolation"]):
+        return f"they resize photos differently: {cause}"
     if first.classes[: first.base_classes] != second.classes[: second.base_classes]:
         return "their base models' classes differ"
     levels = {first.pixel_format.white_level, second.pixel_format.white_level} - {0}

@@ -8,6 +8,7 @@ from ..data.inputs import Location
 class SettingKeywords(TypedDict, total=False):
     task_heads: bool
     extension: Literal["gate", "single_network"]
+    interpolation: Literal["bilinear", "bicubic"]
     normalization: Literal["auto", "none", "unit", "signed", "imagenet", "torch", "caffe", "cifar"]
     quantization: Literal["auto", "none"]
     head: str

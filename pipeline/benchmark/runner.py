@@ -24,7 +24,7 @@ from ..stage import import_base, learn_task
 from ..startup import require_packages, start_keras
 from ..store import layout
 from ..store.files import locked, write_text
-from ..store.manifest import PixelFormat
+from ..store.manifest import Manifest
 from ..store.stages import Stage
 from ..task import OutOfTime, Plan, Task
 from . import stored_runs
@@ -69,7 +69,8 @@ def _import_base(run: Run) -> Stage:
 def _next_stage(run: Run, course: Curriculum, stages: Sequence[Stage], learner: Learner, cache: FeatureCache) -> Stage:
     number = len(stages) + 1
     parent = stages[-1] if stages else None
-    examples = course.training_images(number, parent.manifest.pixel_format if parent else PixelFormat())
+    before = parent.manifest if parent else Manifest(run.settings)
+    examples = course.training_images(number, before.pixel_format)
     task = Task(run.settings, examples, parent, layout.stage_path(run.folder, number), course.own_head(number))
     learn_task(learner, task, course.test_set(stages, examples.pixel_format), limits=None, cache=cache)
     return Stage.open(task.destination, check_files=False)

@@ -121,5 +121,5 @@ def to_rgb(image: Image.Image, pixel_format: PixelFormat) -> Image.Image:
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
-def squash(image: Image.Image, size: int) -> np.ndarray:
-    return np.asarray(image.resize((size, size), Image.Resampling.BILINEAR))
+def squash(image: Image.Image, size: int, interpolation: str) -> np.ndarray:
+    return np.asarray(image.resize((size, size), Image.Resampling[interpolation.upper()]))

@@ -42,7 +42,8 @@ def _look_at(picture: Picture, size: int, pixel_format: PixelFormat, content: by
     if isinstance(picture, np.ndarray) and picture.shape == (size, size, 3):
         pixels = picture
     else:
-        pixels = squash(picture_to_rgb(picture, pixel_format, from_file=content is not None), size)
+        rgb = picture_to_rgb(picture, pixel_format, from_file=content is not None)
+        pixels = squash(rgb, size, pixel_format.interpolation)
     digest = _sha256(pixels)
     if content is None:
         content = digest if pixels is picture else _sha256(np.asarray(picture))

@@ -107,7 +107,7 @@ def pixels_of(source: Source, size: int, pixel_format: PixelFormat) -> np.ndarra
         return ready
     if isinstance(source, Turned):
         return np.rot90(pixels_of(source.source, size, pixel_format), source.quarters)
-    return squash(rgb_of(source, size, pixel_format), size)
+    return squash(rgb_of(source, size, pixel_format), size, pixel_format.interpolation)
 
 
 def ahead(function: Callable[[Item], Result], items: Iterable[Item], chunk: int) -> Iterator[list[Result]]:

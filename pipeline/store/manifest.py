@@ -1,7 +1,7 @@
 """What a stage's manifest.json says."""
 
 from collections import Counter
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from itertools import accumulate
 from typing import Any, Self
 
@@ -24,6 +24,7 @@ class PixelFormat:
     file_white_level: int = 0  # for files, if that is another
     colour_profiles: bool = True  # whether they are converted to sRGB
     dark_behind_white: bool = True  # whether a white shape on a transparent ground is laid on black
+    interpolation: str = "bilinear"  # a manifest takes it from its settings
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,10 @@ class Manifest:
     evaluation: dict[str, Any] = field(default_factory=dict)
     created: str = ""
     growhead: str = ""
+
+    def __post_init__(self) -> None:
+        pixel_format = replace(self.pixel_format, interpolation=self.settings.network.interpolation)
+        object.__setattr__(self, "pixel_format", pixel_format)
 
     @property
     def heads(self) -> list[tuple[TaskHead, slice]]:

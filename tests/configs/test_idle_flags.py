@@ -7,7 +7,7 @@ from growhead.configs import compatibility, registry
 from growhead.configs.settings import GROUPS, Settings
 from helpers import batch, snapshot
 
-ALWAYS = "method task_heads seed backbone base_model image_size normalization"
+ALWAYS = "method task_heads seed backbone base_model image_size interpolation normalization"
 TRAINING = "loss epochs batch_size optimizer learning_rate schedule weight_decay clip_norm freeze_batch_norm augment"
 TRAINING += " precision shared_rate"
 HEAD = "head features flips min_photos"

@@ -184,6 +184,7 @@ def test_unlike_models_are_not_merged(learn, tmp_path):
         "--quantization is auto and none": {"quantization": "none"},
         "--backbone is": {"backbone": write_transformer(tmp_path / "other", "dinov2", seed=1)},
         "--head is gaussian and nearest_mean": {"head": "nearest_mean"},
+        "--interpolation is bilinear and bicubic": {"interpolation": "bicubic"},
         "--allow_similar_names": {},
     }
     for number, (message, options) in enumerate(others.items()):

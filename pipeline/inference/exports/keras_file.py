@@ -36,8 +36,9 @@ def serving_model(blueprint: Blueprint) -> keras.Model:
     return serving
 
 
-def resized(images: Tensor, size: int) -> Tensor:
-    return ops.round(layers.Resizing(size, size, antialias=True)(images))
+def resized(images: Tensor, size: int, interpolation: str) -> Tensor:
+    smooth = layers.Resizing(size, size, interpolation, antialias=True)(images)
+    return ops.round(ops.clip(smooth, 0.0, 255.0))
 
 
 def append_class_names(path: Path, classes: Sequence[str]) -> None:
@@ -48,7 +49,8 @@ def append_class_names(path: Path, classes: Sequence[str]) -> None:
 
 def write(blueprint: Blueprint, path: Path) -> None:
     images = keras.Input((None, None, 3), name="images")
-    outputs = serving_model(blueprint)([resized(images, size) for size in blueprint.image_sizes])
+    at_each_size = [resized(images, size, blueprint.interpolation) for size in blueprint.image_sizes]
+    outputs = serving_model(blueprint)(at_each_size)
     named = {name: layers.Identity(name=name)(output) for name, output in outputs.items()}
     keras.Model(images, named if len(named) > 1 else named["probabilities"]).save(path)
     append_class_names(path, blueprint.classes)

@@ -25,8 +25,10 @@ def _converted(blueprint: Blueprint, scratch: Path) -> bytes:
         """LiteRT has no antialiased resize, so it is two fixed matrices."""
         if size == side:
             return images
-        weights = tf.image.resize(np.eye(side, dtype="float32")[..., None], (size, side), antialias=True)[..., 0]
-        return tf.round(tf.einsum("ar,nrcd,bc->nabd", weights, images, weights))
+        identity = np.eye(side, dtype="float32")[..., None]
+        weights = tf.image.resize(identity, (size, side), blueprint.interpolation, antialias=True)[..., 0]
+        smooth = tf.einsum("ar,nrcd,bc->nabd", weights, images, weights)
+        return tf.round(tf.clip_by_value(smooth, 0, 255))
 
     def answer(images: Tensor) -> dict[str, Tensor]:
         outputs = model([at_size(images, size) for size in blueprint.image_sizes])

@@ -66,7 +66,7 @@ def write(blueprint: Blueprint, path: Path) -> None:
     images = graph.input("images", "float32", [batch, "height", "width", 3])
     features = []
     for network, size in zip(networks, blueprint.image_sizes):
-        pixels = graph.cast(resize_as_pillow(images, size, graph), "uint8")
+        pixels = graph.cast(resize_as_pillow(images, size, blueprint.interpolation, graph), "uint8")
         features.append(graph.concatenate(graph.call(network, pixels), axis=1))
     outputs = blueprint.outputs(features, graph)
     kinds = {"probabilities": ("float32", [batch, len(blueprint.classes)]), "unknown": ("bool", [batch])}

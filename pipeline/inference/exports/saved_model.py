@@ -32,7 +32,7 @@ def write(blueprint: Blueprint, path: Path) -> None:
         return outputs
 
     def from_pixels(images: Tensor) -> dict[str, Tensor]:
-        return answer([resize(images, size) for size in blueprint.image_sizes])
+        return answer([resize(images, size, blueprint.interpolation) for size in blueprint.image_sizes])
 
     def decoded(contents: Tensor, size: int) -> Tensor:
         each = tf.TensorSpec((size, size, 3))

@@ -26,8 +26,8 @@ _OPS = SimpleNamespace(
 )
 
 
-def resize(images: Tensor, size: int) -> Tensor:
-    return tf.ensure_shape(resize_as_pillow(images, size, _OPS), (None, size, size, 3))
+def resize(images: Tensor, size: int, interpolation: str) -> Tensor:
+    return tf.ensure_shape(resize_as_pillow(images, size, interpolation, _OPS), (None, size, size, 3))
 
 
 def _byte_after(content: Tensor, marker: bytes) -> Tensor:
@@ -129,4 +129,4 @@ def decode(content: Tensor, size: int, pixel_format: PixelFormat) -> Tensor:
     would_vanish = tf.reduce_sum(colour * LUMA * alpha) > NEARLY_WHITE * tf.reduce_sum(alpha)
     background = tf.where(would_vanish & pixel_format.dark_behind_white, 0.0, 255.0)
     flat = tf.round(colour * alpha + background * (1 - alpha))
-    return resize(_upright(flat, content)[None], size)[0]
+    return resize(_upright(flat, content)[None], size, pixel_format.interpolation)[0]

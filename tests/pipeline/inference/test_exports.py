@@ -31,6 +31,28 @@ def test_other_heads_export(head, options, learn, tmp_path):
         assert growhead.load(tmp_path / "m").export(tmp_path / name).stat().st_size
 
 
+@pytest.mark.parametrize("interpolation", ["bilinear", "bicubic"])
+@pytest.mark.parametrize("shape", [(5, 7), (16, 16), (9, 40), (61, 37)])
+def test_exports_resize_exactly_as_pillow_does(shape, interpolation):
+    noise = np.random.default_rng(0).integers(0, 256, (*shape, 3), np.uint8)
+    expected = Image.fromarray(noise).resize((16, 16), Image.Resampling[interpolation.upper()])
+    assert np.array_equal(tf_preprocessing.resize(noise[None], 16, interpolation)[0], expected)
+
+
+def test_a_bicubic_model_stays_so_in_answers_exports_and_updates(learn, tmp_path):
+    learn(tmp_path / "m", write_photos(tmp_path / "p", ["red", "blue"]), interpolation="bicubic")
+    growhead.learn(tmp_path / "m", write_photos(tmp_path / "q", ["green"]))
+    opened = growhead.load(tmp_path / "m")
+    [size] = opened.classifier.image_sizes
+    tiny = Image.fromarray(np.random.default_rng(0).integers(0, 256, (3, 3, 3), np.uint8))
+    enlarged = [tiny.resize((size, size), how) for how in (Image.Resampling.BICUBIC, Image.Resampling.BILINEAR)]
+    own, bicubic, bilinear = opened.probabilities([tiny, *enlarged])
+    assert np.array_equal(own, bicubic) and not np.array_equal(own, bilinear)
+    assert opened.export(tmp_path / "m.onnx").exists()  # checked against the model, on images of another size
+    with pytest.raises(GrowheadError, match="cannot change this: --interpolation"):
+        growhead.learn(tmp_path / "m", write_photos(tmp_path / "r", ["yellow"]), interpolation="bilinear")
+
+
 def test_encoded_images_are_served_upright_and_on_white(tmp_path):
 
     picture = Image.fromarray(np.random.default_rng(0).integers(0, 256, (2, 3, 4), np.uint8)).resize((30, 20))
