@@ -122,4 +122,7 @@ def to_rgb(image: Image.Image, pixel_format: PixelFormat) -> Image.Image:
 
 
 def squash(image: Image.Image, size: int, interpolation: str) -> np.ndarray:
-    return np.asarray(image.resize((size, size), Image.Resampling[interpolation.upper()]))
+    """Width first. Left to itself, Pillow's order depends on its version, and the order changes the rounding."""
+    resampling = Image.Resampling[interpolation.upper()]
+    narrower = image.resize((size, image.height), resampling)
+    return np.asarray(narrower.resize((size, size), resampling))

@@ -33,9 +33,9 @@ def test_other_heads_export(head, options, learn, tmp_path):
 
 @pytest.mark.parametrize("interpolation", ["bilinear", "bicubic"])
 @pytest.mark.parametrize("shape", [(5, 7), (16, 16), (9, 40), (61, 37)])
-def test_exports_resize_exactly_as_pillow_does(shape, interpolation):
+def test_exports_resize_exactly_as_predict_does(shape, interpolation):
     noise = np.random.default_rng(0).integers(0, 256, (*shape, 3), np.uint8)
-    expected = Image.fromarray(noise).resize((16, 16), Image.Resampling[interpolation.upper()])
+    expected = decode(noise, 16, interpolation=interpolation)
     assert np.array_equal(tf_preprocessing.resize(noise[None], 16, interpolation)[0], expected)
 
 
