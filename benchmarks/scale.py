@@ -1,4 +1,4 @@
-"""Peak memory and time when the photos grow tenfold. Prints the table of docs/scaling.md.
+"""Peak memory and time when the photos grow tenfold.
 
     python benchmarks/scale.py PHOTOS [TEXT...]
 
