@@ -100,7 +100,7 @@ def plot(runs: list[Results]) -> Figure:
             axes.annotate(
                 label,
                 place,
-                (7, 2 if ours else -9),
+                (7, -3 if ours else -9),
                 textcoords="offset points",
                 fontsize=9,
                 weight="bold" if ours else None,
@@ -117,7 +117,7 @@ def plot(runs: list[Results]) -> Figure:
                 va="top" if below else "bottom",
             )
         title = "From pretrained weights" if pretrained else "From scratch"
-        axes.set(title=title, xlabel="Training minutes on 2 CPU cores", xscale="log", xlim=(1, 200), ylim=(0, 100))
+        axes.set(title=title, xlabel="Training minutes on 2 CPU cores", xscale="log", xlim=(1, 2000), ylim=(0, 100))
         axes.xaxis.set(major_formatter="{x:g}", minor_formatter=NullFormatter())
     figure.axes[0].set_ylabel("Final accuracy (%)")
     return figure
