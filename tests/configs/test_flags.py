@@ -74,7 +74,7 @@ def test_every_recipe_is_valid(recipe):
     for row in given.get("row", [""]):
         changes = flags.parse([f"--{word}" for word in row.split()], (Benchmark, *GROUPS))[0]
         check(Settings.from_flags(given | changes))
-        assert sum(Benchmark.pick(given | changes).task_sizes) in (10, 39, 40, 100)
+        assert sum(Benchmark.pick(given | changes).task_sizes) in (10, 15, 39, 40, 100)
 
 
 def test_task_splits():
